@@ -1,12 +1,16 @@
 #include "io/file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <csignal>
+#include <optional>
 #include <system_error>
 
 #include "base/check.h"
@@ -16,15 +20,42 @@ namespace mantissa::io {
 namespace {
 
 /// Where a chain of symbolic links ends, whether or not a file is there. Saving replaces that, and keeps the links.
-std::filesystem::path link_target(std::filesystem::path path) {
+/// Nothing if it leads to an open descriptor, as /dev/stdout does: whoever holds that would not see a new file.
+std::optional<std::filesystem::path> link_target(std::filesystem::path path) {
   constexpr int kMostLinks = 40;
   std::error_code error;
   for (int links = 0; links < kMostLinks; ++links) {
     const std::filesystem::path target = std::filesystem::read_symlink(path, error);
     if (error) break;
+    struct statfs system = {};
+    if (statfs((path.parent_path() / ".").c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
+      return std::nullopt;
     path = path.parent_path() / target;
   }
   return path;
+}
+
+/// As far as the saver's rights and the file system allow.
+void copy_ownership(int descriptor, const struct stat& old) {
+  for (const uid_t owner : {old.st_uid, static_cast<uid_t>(-1)}) {
+    if (fchown(descriptor, owner, old.st_gid) == 0) break;
+  }
+  fchmod(descriptor, old.st_mode & 0777);
+}
+
+/// A write() that only fails if a pipe has lost its reader. SIGPIPE would end the process.
+ssize_t write_without_signal(int descriptor, const char* from, std::size_t count) {
+  sigset_t broken_pipe, before;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  const ssize_t written = write(descriptor, from, count);
+  const int error = errno;
+  const timespec at_once = {};
+  if (sigismember(&before, SIGPIPE) == 0) sigtimedwait(&broken_pipe, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  errno = error;
+  return written;
 }
 
 }  // namespace
@@ -75,8 +106,9 @@ OutputFile::OutputFile(const char* op, const std::filesystem::path& path) : File
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (!exists && (errno != ENOENT || path.empty())) fail_to("write it");
-  if (exists && !S_ISREG(old.st_mode)) {
-    descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  const std::optional<std::filesystem::path> target = link_target(path);
+  if (!target || (exists && !S_ISREG(old.st_mode))) {
+    descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC | (S_ISREG(old.st_mode) ? O_APPEND : 0));
     if (descriptor_ < 0) fail_to("write it");
     return;
   }
@@ -84,13 +116,13 @@ OutputFile::OutputFile(const char* op, const std::filesystem::path& path) : File
   if (exists && access(path.c_str(), W_OK) != 0) fail_to("write it");
 
   static std::atomic<std::uint64_t> serial = 0;
-  destination_ = link_target(path);
+  destination_ = *target;
   do {
     temporary_ = destination_.parent_path() / text(".mantissa-{}-{}.tmp", getpid(), serial++);
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
   } while (descriptor_ < 0 && errno == EEXIST);
   if (descriptor_ < 0) fail_to("write it");
-  if (exists) fchmod(descriptor_, old.st_mode & 0777);  // Not every file system has permissions.
+  if (exists) copy_ownership(descriptor_, old);
 }
 
 OutputFile::~OutputFile() {
@@ -99,7 +131,7 @@ OutputFile::~OutputFile() {
 
 void OutputFile::write(const void* from, std::int64_t count) {
   for (std::int64_t done = 0; done < count;) {
-    const ssize_t written = ::write(descriptor_, static_cast<const char*>(from) + done, to_size(count - done));
+    const ssize_t written = write_without_signal(descriptor_, static_cast<const char*>(from) + done, to_size(count - done));
     if (written < 0 && errno != EINTR) fail_to("write it");
     done += std::max<ssize_t>(written, 0);
   }

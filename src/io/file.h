@@ -54,7 +54,7 @@ class InputFile : public File {
 };
 
 /// Writes beside the destination, and takes its place on commit(). Until then, and if anything fails, the old file is
-/// whole. A device or a pipe is written directly.
+/// whole. A device, a pipe or an open descriptor is written directly.
 class OutputFile : public File {
  public:
   OutputFile(const char* op, const std::filesystem::path& path);

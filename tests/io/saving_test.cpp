@@ -1,8 +1,12 @@
 // What holds for a save in either format.
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
+#include <thread>
 
 #include "support/helpers.h"
 
@@ -71,6 +75,36 @@ TEST_P(Saving, KeepsLinksAndPermissions) {
   EXPECT_TRUE(fs::is_symlink(folder_ / "link"));
   EXPECT_EQ(fs::status(target).permissions(), permissions);
   EXPECT_EQ(load(target).to_vector<int>(), (std::vector{0, 1, 2}));
+}
+
+TEST_P(Saving, KeepsTheOwnerAndTheGroup) {
+  const auto path = folder_.write("weights", "old");
+  if (chown(path.c_str(), 1234, 5678) != 0) GTEST_SKIP() << "only root can give a file away";
+  save(path, arange(3));
+  struct stat status = {};
+  ASSERT_EQ(stat(path.c_str(), &status), 0);
+  EXPECT_EQ(status.st_uid, 1234);
+  EXPECT_EQ(status.st_gid, 5678);
+}
+
+TEST_P(Saving, AddsToAnOpenDescriptor) {
+  save(folder_ / "plain", arange(3));
+  const int descriptor = open(folder_.write("log", "old").c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  save("/dev/fd/" + std::to_string(descriptor), arange(3));
+  close(descriptor);
+  EXPECT_EQ(contents_of(folder_ / "log"), "old" + contents_of(folder_ / "plain"));
+}
+
+TEST_P(Saving, APipeThatLosesItsReaderIsAnError) {
+  std::array<int, 2> ends = {};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const std::jthread reader([&] {
+    char first = 0;
+    EXPECT_EQ(read(ends[0], &first, 1), 1);
+    close(ends[0]);
+  });
+  EXPECT_ERROR(FileError, save("/dev/fd/" + std::to_string(ends[1]), zeros({1 << 20})), "Broken pipe");
+  close(ends[1]);
 }
 
 }  // namespace
