@@ -23,7 +23,8 @@ def fetch(model: str) -> Path:
     print(f"== Fetching {model!r}", file=sys.stderr)
     config = Path(hf_hub_download(model, FILES[0]))
     # Refuse another architecture before its weights, which may be gigabytes, are on their way.
-    kind = json.loads(config.read_bytes()).get("model_type")
+    settings = json.loads(config.read_bytes())
+    kind = settings.get("model_type") if isinstance(settings, dict) else None
     if kind != "gpt2":
         raise ValueError(f"its model_type is {kind!r}, not 'gpt2'")
     for name in FILES[1:]:

@@ -108,7 +108,8 @@ class Network {
 }  // namespace
 
 int main() try {
-  Policy policy = std::getenv("MANTISSA_POLICY") != nullptr ? current_policy() : parse_policy("bf16");
+  const char* setting = std::getenv("MANTISSA_POLICY");
+  Policy policy = setting != nullptr && *setting != '\0' ? current_policy() : parse_policy("bf16");
   policy.reproducible = true;
   set_policy(policy);
   std::printf("%s on %s\n", to_string(policy).c_str(), to_string(default_device()).c_str());

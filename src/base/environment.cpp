@@ -21,6 +21,13 @@ std::optional<std::string> environment_setting(const char* name) {
   return value;
 }
 
+std::optional<bool> parse_switch(std::string_view setting) {
+  const std::string word = normalized(setting);
+  if (word == "1" || word == "true" || word == "on") return true;
+  if (word == "0" || word == "false" || word == "off") return false;
+  return std::nullopt;
+}
+
 std::optional<std::int64_t> parse_integer(std::string_view digits) {
   std::int64_t value = 0;
   const char* end = digits.data() + digits.size();

@@ -1,6 +1,7 @@
 # The objects stand apart so that the tests can link the same program to the CUDA simulator.
 add_library(mantissa_cli_objects OBJECT main.cpp compare.cpp comparison.cpp diff.cpp diff_report.cpp info.cpp json.cpp
-                                        search.cpp start_alone.cpp terminal.cpp trace_reader.cpp verify.cpp)
+                                        search.cpp search_output.cpp start_alone.cpp terminal.cpp trace_reader.cpp
+                                        verify.cpp)
 target_link_libraries(mantissa_cli_objects PRIVATE mantissa_internal_headers CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These two only parse and print, and are the slowest files to optimize.
 set_source_files_properties(main.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -13,10 +13,9 @@ struct CompareOptions {
   std::vector<std::string> files;  ///< Two, or none for seeded data.
   std::optional<std::int64_t> k;
   std::int64_t size = 1024;  ///< Of the seeded square matrices.
-  bool json = false;
 };
 
-void run_compare(const CompareOptions& options);
+void run_compare(const CompareOptions& options, bool json);
 void run_info(bool json);
 
 /// On the kernel set or device that `only` names, or else on all. Returns whether every result was right.

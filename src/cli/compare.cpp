@@ -89,10 +89,10 @@ Comparison measure(const CompareOptions& options) {
 
 }  // namespace
 
-void run_compare(const CompareOptions& options) {
+void run_compare(const CompareOptions& options, bool json) {
   const Machine machine;
   const Comparison comparison = measure(options);
-  options.json ? print_json(machine, comparison, notes_on(comparison))
+  json ? print_json(machine, comparison, notes_on(comparison))
                : print_report(machine, comparison, notes_on(comparison));
 }
 

@@ -1,7 +1,6 @@
 #include "cli/comparison.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <iterator>
 #include <limits>
@@ -11,8 +10,6 @@
 
 namespace mantissa::cli {
 namespace {
-
-constexpr std::array<const char*, 4> kPolicies = {"fp32", "tf32", "matmul=bf16", "bf16"};
 
 /// The user's `reproducible` carries over; everything else is what the row says.
 Policy policy_named(const std::string& name) {
@@ -100,8 +97,8 @@ Comparison compare(const Tensor& a, const Tensor& b, std::int64_t k, const Progr
   progress("the fp64 reference", 0);
   const Reference reference(product_in_fp64(a, b), k);
   std::vector<Entrant> entrants;
-  entrants.reserve(kPolicies.size());
-  for (const char* name : kPolicies) entrants.emplace_back(name, a, b);
+  entrants.reserve(inspect::kUsualPolicies.size());
+  for (const char* name : inspect::kUsualPolicies) entrants.emplace_back(name, a, b);
 
   inspect::take_turns(entrants.size(), [&](std::size_t i, bool is_first_round, double share_done) {
     progress(entrants[i].row().policy, share_done);

@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "inspect/words.h"
+#include "mantissa/policy.h"
 
 namespace mantissa::cli {
 namespace {
@@ -36,8 +37,18 @@ std::string on_inputs(const TracedOp& a, const TracedOp& b) {
   return "Its inputs are the same, so the difference begins in this op.";
 }
 
+/// Nothing if it has a setting that a later release added.
+std::optional<Policy> policy_of(const TracedOp& op) try {
+  return parse_policy(op.policy);
+} catch (const PolicyError&) {
+  return std::nullopt;
+}
+
 std::string remedy(const TracedOp& a, const TracedOp& b, bool has_one_numerics_version) {
-  Policy wanted = a.policy, other = b.policy;
+  const std::optional<Policy> policy_a = policy_of(a), policy_b = policy_of(b);
+  if (!policy_a || !policy_b)
+    return "This release does not know all settings of these policies. For advice, use the release that wrote them.";
+  Policy wanted = *policy_a, other = *policy_b;
   wanted.reproducible = other.reproducible = true;
   const std::string setting =
       text("run both with MANTISSA_POLICY={}, or set that policy wherever the program sets its own", wanted);
@@ -53,7 +64,7 @@ std::string remedy(const TracedOp& a, const TracedOp& b, bool has_one_numerics_v
   }
   if (!has_one_numerics_version) return "The runs have different numerics versions. Select the same one in both.";
   const bool has_free_bits = a.name.starts_with("matmul") || (a.arithmetic == "fp64" && !a.inputs.empty());
-  if (has_free_bits && !(a.policy.reproducible && b.policy.reproducible)) {
+  if (has_free_bits && !(policy_a->reproducible && policy_b->reproducible)) {
     return text("Without `reproducible`, {}. To make the runs agree, {}.",
                 a.name.starts_with("matmul")
                     ? "each kernel may add the products in its own order"
@@ -79,7 +90,7 @@ std::string describe_parting(const TraceReader& first, const TraceReader& second
               inspect::as_table({{"   inputs", describe(op->inputs, false)},
                                  {"   result", describe(op->results, true)},
                                  {"   kernel", text("{} in {} on {}", op->kernel, op->arithmetic, op->device)},
-                                 {"   policy", to_string(op->policy)},
+                                 {"   policy", op->policy},
                                  {"   machine", reader->machine()}});
   }
   return report + "\n" + (a.name == b.name ? inspect::wrapped(on_inputs(a, b), 0) : "") +

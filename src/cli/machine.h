@@ -8,7 +8,7 @@
 
 namespace mantissa::cli {
 
-/// What the library will use. Making one reads every MANTISSA_* variable, so a bad one is reported before any output.
+/// What the library will use. Making one reads the variables for these, so a bad one is reported before any output.
 struct Machine {
   Policy policy = current_policy();
   Device device = default_device();

@@ -96,22 +96,25 @@ int run(int argc, char** argv) {
   diff->add_option("a", trace_a, "The trace of one run")->type_name("FILE")->required();
   diff->add_option("b", trace_b, "The trace of the other")->type_name("FILE")->required();
   CLI::App* info = app.add_subcommand("info", "Show the version, policy, devices, kernel set and threads");
-  for (CLI::App* command : {compare, info, verify}) command->add_flag("--json", options.json, "Print JSON");
+  bool json = false;
+  for (CLI::App* command : {compare, info, verify}) command->add_flag("--json", json, "Print JSON");
 
+  const auto failure = [&] { return diff->parsed() ? kBadUsage : kFailure; };  // From diff, 1 means that runs differ.
+  int status = 0;
   try {
     app.parse(argc, argv);
     if (compare->parsed()) {
-      run_compare(options);
+      run_compare(options, json);
     } else if (search->parsed()) {
       start_search(search_options, argv);
     } else if (diff->parsed()) {
       const Diff result = diff_traces(trace_a, trace_b);
       static_cast<void>(std::fputs(result.report.c_str(), stdout));
-      if (!result.runs_agree) return kFailure;
+      if (!result.runs_agree) status = kFailure;
     } else if (info->parsed()) {
-      run_info(options.json);
+      run_info(json);
     } else if (verify->parsed()) {
-      if (!run_verify(only, options.json)) return kFailure;
+      if (!run_verify(only, json)) status = kFailure;
     } else {
       throw CLI::CallForHelp();
     }
@@ -120,9 +123,9 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return report(std::string(error.what()) + " (see mantissa --help)", kBadUsage);
   } catch (const std::exception& error) {
-    return report(error.what(), diff->parsed() ? kBadUsage : kFailure);  // From diff, 1 means that the runs differ.
+    return report(error.what(), failure());
   }
-  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? 0 : report("cannot write to standard output", kFailure);
+  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? status : report("cannot write to standard output", failure());
 }
 
 }  // namespace

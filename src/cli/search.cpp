@@ -1,13 +1,10 @@
 #include "cli/search.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <filesystem>
 
 #include "base/format.h"
+#include "cli/search_output.h"
 #include "cli/terminal.h"
 
 namespace mantissa::cli {
@@ -50,7 +47,9 @@ class Search {
     if (k_ > shape[0]) throw ArgumentError(text("--k is {}, but the database has only {} vectors", k_, shape[0]));
     if (options.metric == Metric::l2 && shape[0] > 0) {
       const Tensor sample = load_rows(0, std::min<std::int64_t>(shape[0], 255));
-      center_ = select(top_k(sample, sample.dim(0) / 2 + 1, {.axis = 0, .largest = false}).values, 0, -1);
+      const Tensor median = select(top_k(sample, sample.dim(0) / 2 + 1, {.axis = 0, .largest = false}).values, 0, -1);
+      const PolicyScope unrestricted({.wider_floats = WiderFloats::allow});
+      center_ = where(abs(median) < INFINITY, median, 0);  // Else the queries would be blamed for the database's NaN.
     }
     queries_ = prepared(queries, options.queries, 0, query_norms_);
   }
@@ -157,33 +156,6 @@ class Search {
   std::int64_t k_ = 0;
 };
 
-/// Before the search, so that a slip of the hand costs neither its time nor an input.
-void check_outputs(const SearchOptions& options) {
-  namespace fs = std::filesystem;
-  std::vector<std::string> taken = {options.database, options.queries};
-  for (const std::optional<std::string>& file : {options.indices_file, options.scores_file}) {
-    if (!file) continue;
-    const fs::path path = fs::weakly_canonical(fs::absolute(*file));
-    if (std::ranges::any_of(
-            taken, [&](const std::string& other) { return fs::weakly_canonical(fs::absolute(other)) == path; })) {
-      throw ArgumentError(text("{} is named twice, so a result would overwrite it", in_quotes(*file)));
-    }
-    if (fs::is_directory(path) || access((fs::exists(path) ? path : path.parent_path()).c_str(), W_OK) != 0) {
-      throw FileError(text("cannot write {}", in_quotes(*file)));
-    }
-    taken.push_back(*file);
-  }
-}
-
-void print(const Tensor& indices, const Tensor& scores, Metric metric) {
-  const std::vector<std::int64_t> rows = indices.to_vector<std::int64_t>();
-  const std::vector<double> values = scores.to_vector<double>();
-  const auto k = static_cast<std::size_t>(indices.dim(1));
-  std::puts(metric == Metric::l2 ? "query\trank\tindex\tsquared_distance" : "query\trank\tindex\tscore");
-  for (std::size_t i = 0; i < rows.size(); ++i)
-    std::puts(text("{}\t{}\t{}\t{:.7g}", i / k, i % k + 1, rows[i], values[i]).c_str());
-}
-
 }  // namespace
 
 void run_search(const SearchOptions& options, const Mesh& mesh) {
@@ -219,11 +191,7 @@ void run_search(const SearchOptions& options, const Mesh& mesh) {
   const Tensor indices =
       squeeze(top_k(from_local_shards({expand_dims(known, 0)}, mesh, {"rank"}), 1, {.axis = 0}).values, 0);
 
-  if (rank != 0) return;
-  const Tensor scores = search->reported(best.values);
-  if (options.indices_file) save_npy(*options.indices_file, indices);
-  if (options.scores_file) save_npy(*options.scores_file, scores);
-  if (!options.indices_file && !options.scores_file) print(indices, scores, options.metric);
+  if (rank == 0) write_results(options, {search->reported(best.values), indices});
 }
 
 }  // namespace mantissa::cli

@@ -5,6 +5,7 @@
 #include <exception>
 #include <thread>
 
+#include "base/escape.h"
 #include "cli/search.h"
 #include "mantissa/mpi.h"
 
@@ -21,7 +22,7 @@ int first_to_fail(int rank, int ranks, const std::optional<std::string>& error) 
   MPI_Iallreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD, &meeting);
   while (MPI_Test(&meeting, &have_come, MPI_STATUS_IGNORE) == MPI_SUCCESS && have_come == 0) {
     if (error && std::chrono::steady_clock::now() > deadline) {
-      static_cast<void>(std::fprintf(stderr, "mantissa: %s\n", error->c_str()));
+      static_cast<void>(std::fprintf(stderr, "mantissa: %s\n", escaped(*error).c_str()));
       MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     }
     std::this_thread::sleep_for(1ms);

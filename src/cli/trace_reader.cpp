@@ -116,14 +116,14 @@ std::optional<std::string> TraceReader::next_event() {
 std::optional<TracedOp> TraceReader::next() try {
   while (const std::optional<std::string> source = next_event()) {
     const Json event = Json::parse(*source);
-    if (event.at("ph") != "X") continue;
+    if (event.at("ph") != "X" || event.value("cat", Json()) != "op") continue;
     const Json& facts = event.at("args");
     return TracedOp{.name = text_at(event, "name"),
                     .site = facts.contains("site") ? text_at(facts, "site") : "",
                     .device = text_at(facts, "device"),
                     .kernel = text_at(facts, "kernel"),
                     .arithmetic = text_at(facts, "arithmetic"),
-                    .policy = parse_policy(text_at(facts, "policy")),
+                    .policy = text_at(facts, "policy"),
                     .thread = whole_number(facts.at("thread")),
                     .inputs = tensors_in(facts.at("inputs")),
                     .results = tensors_in(facts.at("results"))};

@@ -7,8 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "mantissa/policy.h"
-
 namespace mantissa::cli {
 
 struct TracedTensor {
@@ -19,8 +17,7 @@ struct TracedTensor {
 
 /// Its texts come from the file, and are escaped.
 struct TracedOp {
-  std::string name, site, device, kernel, arithmetic;
-  Policy policy;
+  std::string name, site, device, kernel, arithmetic, policy;
   std::int64_t thread = 0;
   std::vector<TracedTensor> inputs, results;
 };

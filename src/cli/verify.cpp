@@ -87,7 +87,7 @@ void print_text(const std::vector<Verdict>& verdicts) {
 bool run_verify(const std::optional<std::string>& only, bool json) {
   std::vector<Verdict> verdicts = targets(only);
   // A bad variable must not pass for an op that refuses.
-  static_cast<void>(current_policy());
+  static_cast<void>(zeros({1}, {.device = Device::cpu()}));
   static_cast<void>(num_threads());
   examine(verdicts);
   json ? print_json(verdicts) : print_text(verdicts);

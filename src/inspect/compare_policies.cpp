@@ -25,8 +25,8 @@ std::vector<Tensor> converted(const std::vector<Tensor>& inputs, const Policy& p
 std::vector<PolicyResult> compare_policies(const std::function<Tensor(const std::vector<Tensor>&)>& work,
                                            const std::vector<Tensor>& inputs, const std::vector<Policy>& policies) {
   require(work != nullptr, "compare_policies: the function is empty");
-  const std::vector<Policy> usual = {parse_policy("fp32"), parse_policy("tf32"), parse_policy("matmul=bf16"),
-                                     parse_policy("bf16")};
+  std::vector<Policy> usual(inspect::kUsualPolicies.size());
+  std::ranges::transform(inspect::kUsualPolicies, usual.begin(), [](const char* name) { return parse_policy(name); });
   std::vector<PolicyResult> results;
   std::vector<std::vector<Tensor>> own_inputs;
   for (const Policy& policy : policies.empty() ? usual : policies) {

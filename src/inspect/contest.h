@@ -1,12 +1,16 @@
 // The timing and the error that compare_policies and `mantissa compare` share. It uses only the public interface.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 
 #include "mantissa/tensor.h"
 
 namespace mantissa::inspect {
+
+/// Those that are compared unless others are named.
+inline constexpr std::array<const char*, 4> kUsualPolicies = {"fp32", "tf32", "matmul=bf16", "bf16"};
 
 /// Calls run(entrant, is_first_round, share_done) for about a second, and at least twice for each entrant. They take
 /// turns, so that a busy moment on the machine does not fall on one of them.

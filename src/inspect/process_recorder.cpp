@@ -16,12 +16,10 @@ namespace mantissa::detail {
 namespace {
 
 bool wants_profile() {
-  const std::optional<std::string> setting = environment_setting("MANTISSA_PROFILE");
-  const std::string value = normalized(setting.value_or("0"));
-  if (value == "1" || value == "true" || value == "on") return true;
-  require<PolicyError>(value == "0" || value == "false" || value == "off",
-                       "MANTISSA_PROFILE: {} is not a setting; use 1 or 0", in_quotes(setting.value_or("")));
-  return false;
+  const std::string setting = environment_setting("MANTISSA_PROFILE").value_or("0");
+  const std::optional<bool> is_on = parse_switch(setting);
+  if (!is_on) fail<PolicyError>("MANTISSA_PROFILE: {} is not a setting; use 1 or 0", in_quotes(setting));
+  return *is_on;
 }
 
 class Recording final : public ProcessRecorder {

@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <system_error>
 
 #include "base/check.h"
+#include "base/environment.h"
 
 namespace mantissa::inspect {
 namespace {
@@ -17,11 +19,31 @@ std::string last_error() {
   return errno == EINVAL || errno == ESPIPE ? "it must be a regular file" : std::generic_category().message(errno);
 }
 
+/// Other marks are refused, so that a later release can give them a meaning.
+std::string file_name(std::string_view pattern) {
+  require<PolicyError>(!parse_switch(pattern).has_value(),
+                       "MANTISSA_TRACE: it names a file, and {} looks like a switch; leave it unset for no trace",
+                       in_quotes(pattern));
+  std::string name;
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] != '%') {
+      name += pattern[i];
+      continue;
+    }
+    const std::string_view mark = pattern.substr(i++, 2);
+    require<PolicyError>(mark == "%p" || mark == "%%",
+                         "MANTISSA_TRACE: {} stands for nothing; use %p for the process's number, or %% for a %",
+                         in_quotes(mark));
+    name += mark == "%p" ? std::to_string(getpid()) : "%";
+  }
+  return name;
+}
+
 }  // namespace
 
-TraceFile::TraceFile(std::string path) : path_(std::move(path)) {
-  if (const std::size_t mark = path_.find("%p"); mark != std::string::npos)
-    path_.replace(mark, 2, std::to_string(getpid()));
+TraceFile::TraceFile(std::string_view pattern)
+    : path_(file_name(pattern)),
+      text_(std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count()) {
   const std::string beginning = TraceText::beginning(/*has_fingerprints=*/true);
   descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
   const bool is_taken = descriptor_ >= 0 && flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
@@ -36,8 +58,7 @@ TraceFile::~TraceFile() { close(descriptor_); }
 
 std::optional<std::string> TraceFile::add(const OpRecord& record, int thread,
                                           std::span<const std::string> fingerprints) {
-  if (!text_) text_.emplace(record.start);
-  if (append(text_->events(record, thread, fingerprints))) return std::nullopt;
+  if (append(text_.events(record, thread, fingerprints))) return std::nullopt;
   const std::string cause = last_error();
   if (ftruncate(descriptor_, size_ + std::ssize(TraceText::kEnd)) == 0) append("");
   return text("MANTISSA_TRACE: {} ends here, because it cannot be written: {}", in_quotes(path_), cause);

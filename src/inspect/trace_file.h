@@ -13,8 +13,9 @@ namespace mantissa::inspect {
 /// After each op it is a whole JSON document: the next op's write begins by covering the closing bracket.
 class TraceFile {
  public:
-  /// Throws FileError if it cannot be written, or another process is writing it.
-  explicit TraceFile(std::string path);
+  /// Times count from now. Throws PolicyError for a bad pattern, and FileError if the file cannot be written or another
+  /// process is writing it.
+  explicit TraceFile(std::string_view pattern);
   TraceFile(const TraceFile&) = delete;
   TraceFile& operator=(const TraceFile&) = delete;
   ~TraceFile();
@@ -28,7 +29,7 @@ class TraceFile {
   std::string path_;
   int descriptor_ = -1;
   std::int64_t size_ = 0;  ///< Without the closing bracket.
-  std::optional<TraceText> text_;
+  TraceText text_;
 };
 
 }  // namespace mantissa::inspect

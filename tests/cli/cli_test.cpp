@@ -54,6 +54,7 @@ TEST_F(Cli, VerifyRefusesWhatItCannotRun) {
   expect_one_line("verify --only sse9", {"sse9", "eigen"});
   expect_one_line("verify --only cuda", {"cuda", "eigen"});
   expect_one_line("verify", {"MANTISSA_NUM_THREADS"}, "MANTISSA_NUM_THREADS=many");
+  expect_one_line("verify", {"MANTISSA_PROFILE"}, "MANTISSA_PROFILE=yes");
 }
 
 TEST_F(Cli, InfoShowsWhatTheVariablesSay) {

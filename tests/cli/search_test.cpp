@@ -71,6 +71,14 @@ TEST_F(Search, PrintsATableAndTakesOneQueryAndIntegers) {
                        {"0\t1\t2\t1\n", "0\t3\t0\t0\n"}));
 }
 
+TEST_F(Search, PrintsEveryDigitOfAScoreAndSavesIntoAPipe) {
+  save_npy(folder_ / "db.npy", tensor({{12345678.0}}));
+  save_npy(folder_ / "q.npy", tensor({1.0}));
+  EXPECT_TRUE(mentions(run("search db.npy q.npy").out, {"\t12345678\n"}));
+  run("search db.npy q.npy --scores /dev/stdout | cat");
+  EXPECT_EQ(load_npy(folder_ / "out").item<double>(), 12345678);
+}
+
 TEST_F(Search, L2DoesNotCancelFarFromTheOrigin) {
   save_npy(folder_ / "db.npy", tensor({{48.86, 2.35}, {48.857, 2.35}, {48.8566, 2.3522}, {48.85, 2.36}}));
   save_npy(folder_ / "q.npy", tensor({48.8566, 2.3522}));
@@ -87,6 +95,7 @@ TEST_F(Search, BadInputGetsOneLineAndOverwritesNothing) {
   expect_one_line("search db.npy short.npy", {"64 values", "short.npy", "[2, 3]"});
   expect_one_line("search cube.npy q.npy", {"cube.npy", "[2, 2, 2]"});
   expect_one_line("search nan.npy short.npy", {"row 1 of", "nan.npy"});
+  expect_one_line("search nan.npy short.npy --metric l2", {"row 1 of", "nan.npy"});
   expect_one_line("search short.npy short.npy --k 3", {"--k is 3", "only 2"});
   expect_one_line("search missing.npy q.npy", {"missing.npy"});
   expect_one_line("search db.npy q.npy --metric dot", {"dot", "cosine"});

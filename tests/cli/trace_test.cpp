@@ -87,6 +87,33 @@ TEST_F(Traces, AFileThatCannotBeWrittenIsReported) {
   EXPECT_GT(trace().size(), 3);
 }
 
+TEST_F(Traces, TheNameHasMarksAndIsNoSwitch) {
+  start("subject", "killed 0", R"(/bin/sh -c 'echo $$ >pid; MANTISSA_TRACE=%p-%%-%p exec "$0" "$@"')");
+  const std::string process = std::to_string(std::stoi(contents_of(folder_ / "pid")));
+  EXPECT_TRUE(std::filesystem::exists(folder_ / (process + "-%-" + process)));
+  for (const std::string name : {"%r", "%", "0", "On"}) {
+    EXPECT_TRUE(mentions(start("subject", "killed 0", "MANTISSA_TRACE=" + name).err, {"MANTISSA_TRACE", name}));
+    EXPECT_FALSE(std::filesystem::exists(folder_ / name));
+  }
+}
+
+TEST_F(Traces, DiffPassesOverOtherEventsAndLaterSettings) {
+  start("subject", "borrowed 1", "MANTISSA_TRACE=a.json");
+  Json events = trace();
+  events.push_back({{"name", "request"}, {"cat", "user"}, {"ph", "X"}, {"ts", 0}, {"dur", 1}});
+  events[4]["args"]["policy"] = "fp32,later=1";
+  static_cast<void>(folder_.write("b.json", events.dump()));
+  EXPECT_EQ(run("diff a.json b.json").status, 0);
+  events[4]["args"]["results"][0]["fingerprint"] = "0000000000000000";
+  static_cast<void>(folder_.write("b.json", events.dump()));
+  EXPECT_TRUE(mentions(run("diff a.json b.json").out, {"at op 4", "fp32,later=1", "does not know"}));
+}
+
+TEST_F(Traces, DiffThatCannotPrintDoesNotSayThatTheRunsPart) {
+  start("subject", "killed 0", "MANTISSA_TRACE=a.json");
+  EXPECT_EQ(run("diff a.json a.json", R"(/bin/sh -c 'exec "$0" "$@" >/dev/full')").status, 2);
+}
+
 TEST_F(Traces, TrainingAgreesAcrossKernelSetsAndPartsAtTheFirstMatmul) {
   if (!std::filesystem::exists(MANTISSA_PROGRAMS "/train")) GTEST_SKIP() << "the examples are not built";
   const Outcome same =
