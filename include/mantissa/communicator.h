@@ -16,10 +16,15 @@ namespace mantissa {
 /// Every rank makes the same calls in the same order. A failure throws DeviceError.
 class MANTISSA_API Communicator {
  public:
-  /// Bytes on the host, to or from another rank.
-  struct Message {
+  /// Bytes on the host, for another rank. They stay valid until exchange returns, and for good if it throws.
+  struct Send {
+    int peer;                          ///< The other rank.
+    std::span<const std::byte> bytes;  ///< Never empty.
+  };
+  /// Room for the bytes of another rank's Send. It stays valid as long.
+  struct Receive {
     int peer;                    ///< The other rank.
-    std::span<std::byte> bytes;  ///< Read by a send, filled by a receive. Valid until exchange returns.
+    std::span<std::byte> bytes;  ///< Exactly as many as are sent.
   };
 
   virtual ~Communicator() = default;
@@ -30,11 +35,11 @@ class MANTISSA_API Communicator {
   [[nodiscard]] virtual int ranks() const = 0;
 
   /// Whether all ranks passed the same word.
-  virtual bool all_equal(std::uint64_t word) = 0;
+  [[nodiscard]] virtual bool all_equal(std::uint64_t word) = 0;
   /// The short text of each rank, in their order.
-  virtual std::vector<std::string> all_gather(std::string_view text) = 0;
+  [[nodiscard]] virtual std::vector<std::string> all_gather(std::string_view text) = 0;
   /// Returns when this rank's messages are done. Those between two ranks are listed in the same order on both.
-  virtual void exchange(std::span<const Message> sends, std::span<const Message> receives) = 0;
+  virtual void exchange(std::span<const Send> sends, std::span<const Receive> receives) = 0;
 };
 
 /// A mesh with the devices of rank 0, then those of rank 1, and so on. Each rank must bring equally many; an empty list

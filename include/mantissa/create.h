@@ -76,7 +76,8 @@ Tensor from_values(const T* values, std::size_t count, const Shape& shape, const
 }  // namespace detail
 
 /// A copy of `values`, read in row-major order. Their count must match the shape. Integer types without a dtype are
-/// widened to int32 or int64; a value that does not fit is an ArgumentError. A long double is first rounded to double.
+/// widened to int32 or int64, and a value beyond int64 is an ArgumentError. A long double is first rounded to double.
+/// From there the values are converted as by astype, so integers wrap.
 template <std::ranges::contiguous_range R>
 [[nodiscard]] Tensor tensor(const R& values, Shape shape, TensorOptions options = {},
                             CallSite site = CallSite::current()) {
@@ -86,7 +87,7 @@ template <std::ranges::contiguous_range R>
 /// A copy of `values`, with one axis. To pass options, name the shape too.
 template <std::ranges::contiguous_range R>
 [[nodiscard]] Tensor tensor(const R& values) {
-  return mantissa::tensor(values, Shape{static_cast<std::int64_t>(std::ranges::size(values))});
+  return mantissa::tensor(values, Shape{static_cast<std::int64_t>(std::ranges::size(values))}, {}, {nullptr, 0});
 }
 
 /// A vector: `tensor({1.0, 2.0})`.
@@ -114,13 +115,14 @@ template <class T>
 
 /// A tensor over the caller's memory, with no copy and no conversion. It is read-only if T is const. The memory must
 /// outlive it and its views, or be held by `options.owner`. Throws ArgumentError for a misaligned pointer, a null one
-/// for a shape with elements, or strides of another rank.
+/// for a shape with elements, or strides of another rank. That the memory is on `options.device` is not checked.
 template <class T>
 [[nodiscard]] Tensor borrow(T* data, Shape shape, const BorrowOptions& options = {}) {
   return detail::borrow(data, dtype_of<std::remove_const_t<T>>(), std::is_const_v<T>, shape, options);
 }
 
-/// Filled with 0, 1 or `value`, in the default float unless the options name a dtype.
+/// Filled with 0, 1 or `value`, in the default float unless the options name a dtype. The value is converted as an
+/// fp64 is by astype, so an integer dtype saturates. For an integer beyond 2^53, use `assign`.
 [[nodiscard]] MANTISSA_API Tensor zeros(Shape shape, TensorOptions options = {}, CallSite site = CallSite::current());
 [[nodiscard]] MANTISSA_API Tensor ones(Shape shape, TensorOptions options = {}, CallSite site = CallSite::current());
 [[nodiscard]] MANTISSA_API Tensor full(Shape shape, double value, TensorOptions options = {},
@@ -142,7 +144,7 @@ template <class T>
   return arange(start, stop, 1, options, site);
 }
 /// From 0, in steps of 1.
-[[nodiscard]] Tensor arange(std::integral auto stop) { return arange(0, stop, 1); }
+[[nodiscard]] Tensor arange(std::integral auto stop) { return arange(0, stop, 1, {}, {nullptr, 0}); }
 
 /// `count` evenly spaced values from start to stop, both included. They are computed in fp64 and converted once.
 [[nodiscard]] MANTISSA_API Tensor linspace(double start, double stop, std::int64_t count, TensorOptions options = {},
@@ -160,7 +162,7 @@ template <class T>
                                                 CallSite site = CallSite::current());
 
 /// Uniform integers in [low, high), as int64 unless the options name a dtype. Throws ArgumentError if the range is
-/// empty or an integer dtype cannot hold it.
+/// empty or the dtype cannot hold each integer in it.
 [[nodiscard]] MANTISSA_API Tensor random_integers(Shape shape, std::int64_t low, std::int64_t high, std::uint64_t seed,
                                                   TensorOptions options = {}, CallSite site = CallSite::current());
 

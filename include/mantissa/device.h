@@ -55,7 +55,8 @@ MANTISSA_API std::ostream& operator<<(std::ostream& stream, Device device);
 /// For the whole process. Throws DeviceError if the device cannot be used.
 MANTISSA_API void set_default_device(Device device);
 
-/// Waits for the ops that are queued on GPUs. Throws DeviceError if one of them failed.
+/// Waits for the ops that are queued on all GPUs. Then it throws DeviceError if one of them failed, or ArgumentError if
+/// one met a bad index.
 MANTISSA_API void synchronize();
 
 /// Gives the blocks that the allocator keeps for reuse back to the system. Live tensors are not affected.

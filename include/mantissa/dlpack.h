@@ -14,6 +14,7 @@
 
 namespace mantissa {
 
+/// How to_dlpack hands a tensor over.
 struct DLPackOptions {
   /// A promise that the consumer does not write. Without it to_dlpack refuses a read-only tensor, because a
   /// DLManagedTensor cannot say that it is one.

@@ -60,7 +60,8 @@ namespace mantissa {
 [[nodiscard]] MANTISSA_API Tensor erf(const Tensor& x);
 
 /// Floats have the special cases of C's pow. Integers stay integers and wrap; for them a negative exponent throws
-/// ArgumentError if it is a plain number, and in a tensor gives the truncated result.
+/// ArgumentError if it is a plain number, and in a tensor gives the truncated result. A plain 2 is exactly x * x, and
+/// so is allowed in fp64 under `reproducible`.
 [[nodiscard]] MANTISSA_API Tensor pow(const Operand& base, const Operand& exponent);
 
 }  // namespace mantissa

@@ -1,4 +1,5 @@
-// Errors and warnings. A call that throws has changed nothing.
+// Errors and warnings. A call that throws has changed nothing. Only `assign` and `matmul_into` may have written a part
+// of their destination, if memory ran out or a GPU failed.
 #pragma once
 
 #include <functional>
@@ -9,7 +10,7 @@
 
 namespace mantissa {
 
-/// The base of everything that the library throws. The message names the op, the rule and the values.
+/// The base of all that the library throws, but for std::bad_alloc. The message names the op, the rule and the values.
 struct MANTISSA_API Error : std::runtime_error {
   using runtime_error::runtime_error;
 };

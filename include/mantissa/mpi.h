@@ -13,7 +13,8 @@ namespace mantissa {
 /// stands for default_device(). It is collective, and otherwise as Mesh's constructor.
 ///
 /// The caller initializes MPI, with MPI_THREAD_FUNNELED or more, and finalizes it. The mesh talks over its own
-/// duplicate of the communicator, and only from the thread that calls an op. It serves one thread at a time. This and
+/// duplicate of the communicator, from the thread that calls an op or drops the last handle. Below MPI_THREAD_MULTIPLE,
+/// these must not overlap any other call of MPI, on any mesh. A mesh serves one thread at a time. This and
 /// the ops throw DeviceError if MPI is not running, does not allow the thread, or fails; but a failure to duplicate
 /// goes first to the communicator's own error handler.
 [[nodiscard]] MANTISSA_API Mesh mpi_mesh(MPI_Comm communicator, std::vector<MeshAxis> axes,

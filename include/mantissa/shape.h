@@ -38,8 +38,8 @@ class MANTISSA_API Shape {
   [[nodiscard]] bool empty() const { return rank_ == 0; }
 
   /// Throws ArgumentError unless axis < size().
-  [[nodiscard]] std::int64_t operator[](std::size_t axis) const { return sizes_[checked(axis)]; }
-  [[nodiscard]] std::int64_t& operator[](std::size_t axis) { return sizes_[checked(axis)]; }
+  [[nodiscard]] std::int64_t operator[](std::size_t axis) const& { return sizes_[checked(axis)]; }
+  [[nodiscard]] std::int64_t& operator[](std::size_t axis) & { return sizes_[checked(axis)]; }
 
   /// The sizes, as a contiguous range.
   [[nodiscard]] const std::int64_t* begin() const { return sizes_.data(); }
@@ -88,6 +88,10 @@ class Axes {
   template <class T>
   requires std::same_as<T, bool> || std::floating_point<T> Axes(T)
   = delete;
+
+  /// And `sum(x, {true})` as axis 1.
+  template <std::same_as<bool> T>
+  Axes(std::initializer_list<T>) = delete;
 
   /// Whether it stands for all axes.
   [[nodiscard]] bool is_all() const { return is_all_; }

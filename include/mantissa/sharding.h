@@ -1,6 +1,6 @@
 // Tensors that are cut into shards over a mesh of devices. docs/sharding.md says what each op moves.
 //
-// A mesh from mpi.h spans several processes. Every call here that takes or belongs to one is then collective: each rank
+// A mesh from mpi.h spans several processes. Every call on it but the accessors is then collective: each rank
 // makes the same calls in the same order, from one thread at a time, and passes plain tensors with the same values. If
 // the ranks disagree on a shape, an argument or the policy, or a call throws on one of them, it throws on all.
 #pragma once
@@ -59,7 +59,8 @@ class MANTISSA_API Mesh {
 };
 
 /// For each axis of a tensor, the mesh axis along which it is cut, or nothing if it stays whole. Axes beyond its end
-/// stay whole. Along a mesh axis that it does not name, the shards are copies of each other.
+/// stay whole. Along a mesh axis that it does not name, the shards are copies of each other. An axis is cut along one
+/// mesh axis at most: `{{"x", "y"}}` is the same as `{"x", "y"}`.
 using PartitionSpec = std::vector<std::optional<std::string>>;
 
 /// A handle, like Tensor: copies share the shards.

@@ -38,7 +38,8 @@ struct MatmulTopKOptions {
 
 /// top_k along the last axis of matmul(a, b), without ever holding all of that. The scores are not rounded to 16 bits:
 /// they and the values are fp32, or fp64 for fp64 operands, whatever the policy's `wider_floats`. Under `reproducible`
-/// the result is exactly that of the two ops. Throws ArgumentError as they do, and if b is a vector.
+/// the result is exactly that of the two ops, if matmul is given that dtype. So large integer scores are rounded.
+/// Throws ArgumentError as they do, and if b is a vector.
 [[nodiscard]] MANTISSA_API TopK matmul_top_k(const Tensor& a, const Tensor& b, std::int64_t k,
                                              const MatmulTopKOptions& options = {});
 

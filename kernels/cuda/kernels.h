@@ -138,7 +138,7 @@ struct NormalizeArguments {
   Lines lines;
   Normalization kind;
   const void *centers, *sums;
-  Elements weight, bias;  ///< Either may have no data.
+  Elements weight, bias;  ///< The bias may have no data, and for a softmax neither has.
   std::int64_t weight_stride, bias_stride;
   double epsilon;
 };

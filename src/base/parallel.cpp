@@ -17,6 +17,7 @@
 #include "base/float_mode.h"
 #include "base/numbers.h"
 #include "base/process.h"
+#include "base/thread_count.h"
 #include "mantissa/device.h"
 
 namespace mantissa {
@@ -152,7 +153,10 @@ struct TolerantThreads : Eigen::StlThreadEnvironment {
   EnvThread* CreateThread(const Body& body) const noexcept {
     const BlockedSignals blocked;
     try {
-      return new EnvThread{std::jthread(body)};
+      return new EnvThread{std::jthread([body, cpus = usable_cpus()] {
+        if (cpus) sched_setaffinity(0, sizeof *cpus, &*cpus);
+        body();
+      })};
     } catch (const std::exception&) {  // The system's refusal, or no memory.
       ++*refused;
       return nullptr;

@@ -1,6 +1,5 @@
 #include "base/thread_count.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,10 +19,9 @@ std::atomic<int> thread_count = 0;  // 0 until first use.
 
 int clamp_count(std::int64_t count) { return static_cast<int>(std::clamp<std::int64_t>(count, 1, kMostThreads)); }
 
-int cpus_in_affinity_mask() {
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) == 0) return clamp_count(CPU_COUNT(&mask));
-  return clamp_count(sysconf(_SC_NPROCESSORS_ONLN));
+int usable_cpu_count() {
+  const std::optional<cpu_set_t> cpus = usable_cpus();
+  return clamp_count(cpus ? CPU_COUNT(&*cpus) : sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 /// No limit is written "max" or -1, and either fails the test below.
@@ -39,6 +37,13 @@ std::optional<int> quota_of_group(const std::filesystem::path& group) {
 }
 
 }  // namespace
+
+std::optional<cpu_set_t> usable_cpus() {
+  cpu_set_t own, of_main;
+  if (sched_getaffinity(0, sizeof own, &own) != 0) return std::nullopt;
+  if (sched_getaffinity(getpid(), sizeof of_main, &of_main) == 0) CPU_OR(&own, &own, &of_main);
+  return own;
+}
 
 std::optional<int> cgroup_cpu_quota(const std::filesystem::path& membership, const std::filesystem::path& mount) {
   std::optional<int> tightest;
@@ -70,8 +75,7 @@ int starting_thread_count() {
     const std::int64_t count = parse_integer(normalized(setting->substr(0, setting->find(',')))).value_or(0);
     if (count >= 1) return clamp_count(count);
   }
-  return std::min(cpus_in_affinity_mask(),
-                  cgroup_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup").value_or(kMostThreads));
+  return std::min(usable_cpu_count(), cgroup_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup").value_or(kMostThreads));
 }
 
 void set_num_threads(int count) {

@@ -1,6 +1,8 @@
 // How many threads to use when the program has not said.
 #pragma once
 
+#include <sched.h>
+
 #include <filesystem>
 #include <optional>
 
@@ -8,7 +10,11 @@ namespace mantissa {
 
 inline constexpr int kMostThreads = 1024;
 
-/// MANTISSA_NUM_THREADS, else OMP_NUM_THREADS, else the lesser of the CPU affinity and the cgroup's quota.
+/// The affinity of this thread and of the main one together. So a worker that is pinned to a core does not confine the
+/// whole library to that, merely by being the first to call it.
+std::optional<cpu_set_t> usable_cpus();
+
+/// MANTISSA_NUM_THREADS, else OMP_NUM_THREADS, else the lesser of the usable CPUs and the cgroup's quota.
 int starting_thread_count();
 
 /// The tightest CPU quota, rounded up to whole CPUs, of the cgroups (version 1 or 2) that `membership` lists and of

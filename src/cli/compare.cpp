@@ -93,7 +93,7 @@ void run_compare(const CompareOptions& options, bool json) {
   const Machine machine;
   const Comparison comparison = measure(options);
   json ? print_json(machine, comparison, notes_on(comparison))
-               : print_report(machine, comparison, notes_on(comparison));
+       : print_report(machine, comparison, notes_on(comparison));
 }
 
 }  // namespace mantissa::cli

@@ -38,9 +38,7 @@ std::string on_inputs(const TracedOp& a, const TracedOp& b) {
 }
 
 /// Nothing if it has a setting that a later release added.
-std::optional<Policy> policy_of(const TracedOp& op) try {
-  return parse_policy(op.policy);
-} catch (const PolicyError&) {
+std::optional<Policy> policy_of(const TracedOp& op) try { return parse_policy(op.policy); } catch (const PolicyError&) {
   return std::nullopt;
 }
 

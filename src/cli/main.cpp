@@ -125,7 +125,8 @@ int run(int argc, char** argv) {
   } catch (const std::exception& error) {
     return report(error.what(), failure());
   }
-  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? status : report("cannot write to standard output", failure());
+  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? status
+                                                              : report("cannot write to standard output", failure());
 }
 
 }  // namespace

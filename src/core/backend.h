@@ -13,6 +13,8 @@
 
 namespace mantissa {
 
+inline bool is_gpu(Device device) { return device.kind() == Device::Kind::cuda; }
+
 /// What ran, for the profile. The strings are literals.
 struct Execution {
   const char* kernel_set = "";

@@ -15,9 +15,7 @@ namespace {
 constexpr std::int64_t kUnread = -1;
 std::atomic<std::int64_t> default_device_word = kUnread;
 
-std::int64_t to_word(Device device) {
-  return 2 * std::int64_t{device.index()} + (device.kind() == Device::Kind::cuda ? 1 : 0);
-}
+std::int64_t to_word(Device device) { return 2 * std::int64_t{device.index()} + (is_gpu(device) ? 1 : 0); }
 
 Device from_word(std::int64_t word) {
   const auto index = static_cast<int>(word / 2);

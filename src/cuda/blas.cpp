@@ -141,10 +141,11 @@ bool Blas::multiply(const BlasProduct& product, CachingAllocator& allocator) {
   const Library& library = immortal<Library>();
   const auto attempt = [&] {
     const std::lock_guard lock(mutex_);
-    const cublasStatus_t status = handle_ != nullptr ? CUBLAS_STATUS_SUCCESS : open_handle(library, handle_);
-    return status == CUBLAS_STATUS_SUCCESS ? queue(library, handle_, product) : status;
+    // A handle that gets no memory may be reported as any error.
+    if (handle_ == nullptr && open_handle(library, handle_) != CUBLAS_STATUS_SUCCESS)
+      return CUBLAS_STATUS_NOT_INITIALIZED;
+    return queue(library, handle_, product);
   };
-  // A handle that gets no memory is often reported as not initialized.
   const auto lacks_memory = [](cublasStatus_t status) {
     return status == CUBLAS_STATUS_ALLOC_FAILED || status == CUBLAS_STATUS_NOT_INITIALIZED;
   };

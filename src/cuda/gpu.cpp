@@ -50,7 +50,7 @@ Gpu::Gpu(int index, const cudaDeviceProp& properties)
 void Gpu::synchronize() {
   const CurrentDevice current("synchronize", index_);
   current.check(cudaStreamSynchronize(nullptr));
-  report_bad_index(current);
+  report_bad_index("synchronize");
 }
 
 Execution Gpu::copy(const View& from, const View& to) {
@@ -76,18 +76,17 @@ void Gpu::copy_rounding(const View& from, const View& to, kernels::cuda::Roundin
 
 Execution Gpu::transfer(const View& from, const View& to) {
   const CurrentDevice current("copy between devices", index_);
+  // What comes from a bad index must not pass for an answer on a device that knows nothing of it.
+  if (is_gpu(from.device))
+    static_cast<Gpu&>(gpus().backend(from.device.index())).report_bad_index("copy between devices");
   if (from.device.kind() == to.device.kind()) {
     // This call is ordered with the work of both GPUs, and goes through the host if they cannot reach each other.
     current.check(cudaMemcpyPeer(to.data, to.device.index(), from.data, from.device.index(), bytes_of(to)));
-    // What comes from a bad index must not pass for an answer on a GPU that knows nothing of it.
-    static_cast<Gpu&>(gpus().backend(from.device.index()))
-        .report_bad_index(CurrentDevice("copy between devices", from.device.index()));
     return {"cuda", "gpu_to_gpu"};
   }
   const bool is_upload = to.device == device();
   current.check(
       cudaMemcpy(to.data, from.data, bytes_of(to), is_upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost));
-  if (!is_upload) report_bad_index(current);
   return {"cuda", is_upload ? "host_to_gpu" : "gpu_to_host"};
 }
 

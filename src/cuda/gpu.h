@@ -2,6 +2,7 @@
 // kernel still uses it is safe: whoever gets it next is queued behind that kernel.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -56,8 +57,9 @@ class Gpu final : public Backend {
   [[nodiscard]] Blas& blas() { return blas_; }
 
  private:
-  /// After a wait: throws the ArgumentError for a bad index that a queued check has found, once.
-  void report_bad_index(const CurrentDevice& current);
+  /// Waits for the queued checks, and throws the ArgumentError for a bad index that one has found. Any result may come
+  /// from that index, so the first caller gets the error. So does the thread that gave the index, when it calls.
+  void report_bad_index(const char* op);
 
   int index_, multiprocessors_;
   bool has_bf16_;  ///< Whether its tensor cores take bf16 and tf32.
@@ -66,8 +68,10 @@ class Gpu final : public Backend {
   CachingAllocator allocator_;
   Blas blas_;
 
+  // Both are by thread.
   std::mutex index_mutex_;
-  std::unique_ptr<Buffer> index_fault_;  ///< A kernels::cuda::IndexFault, while checks are queued that nobody has read.
+  std::map<std::uint64_t, std::unique_ptr<Buffer>> unread_checks_;  ///< Each is an IndexFault on the GPU.
+  std::map<std::uint64_t, kernels::cuda::IndexFault> unreported_faults_;
 };
 
 /// A row-major array on a GPU, for the length of one op.

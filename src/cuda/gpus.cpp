@@ -88,7 +88,7 @@ class CudaGpus final : public Gpus {
       }
       slot.gpu = std::move(gpu);
     } catch (const DeviceError& error) {
-      return text("its known-answer check did not run: {}", error.what());
+      return text("its known-answer check did not run, and only a new process tries again: {}", error.what());
     }
     const std::lock_guard lock(mutex_);
     in_use_.push_back(index);

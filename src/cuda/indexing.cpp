@@ -1,5 +1,6 @@
 // Ops that follow indices on a GPU, and the way of a bad index back to the host.
 #include <algorithm>
+#include <atomic>
 
 #include "base/check.h"
 #include "cuda/gpu.h"
@@ -11,29 +12,42 @@ using kernels::cuda::IndexFault;
 
 const std::int64_t* indices_of(const View& view) { return reinterpret_cast<const std::int64_t*>(view.data); }
 
+/// Unlike a std::thread::id, it is never used again.
+std::uint64_t thread_serial() {
+  static std::atomic<std::uint64_t> threads = 0;
+  thread_local const std::uint64_t serial = threads++;
+  return serial;
+}
+
 }  // namespace
 
 void Gpu::check_indices(const char* op, const View& indices, std::int64_t size) {
   const CurrentDevice current(op, index_);
   const std::lock_guard lock(index_mutex_);
-  if (!index_fault_) {
+  auto checks = unread_checks_.find(thread_serial());
+  if (checks == unread_checks_.end()) {
     auto fault = std::make_unique<Buffer>(op, device(), allocator_, sizeof(IndexFault));
     const std::int64_t zero = 0;
     fill(&zero, {fault->data(), {sizeof(IndexFault) / sizeof zero}, {1}, DType::int64, device()});
-    index_fault_ = std::move(fault);
+    checks = unread_checks_.emplace(thread_serial(), std::move(fault)).first;
   }
   current.check(kernels::cuda::check_indices({indices_of(indices), element_count(indices.shape), size, op,
-                                              reinterpret_cast<IndexFault*>(index_fault_->data())}));
+                                              reinterpret_cast<IndexFault*>(checks->second->data())}));
 }
 
-void Gpu::report_bad_index(const CurrentDevice& current) {
+void Gpu::report_bad_index(const char* op) {
   const std::lock_guard lock(index_mutex_);
-  if (!index_fault_) return;
-  IndexFault fault = {};
-  current.check(cudaMemcpy(&fault, index_fault_->data(), sizeof fault, cudaMemcpyDeviceToHost));
-  index_fault_.reset();
-  if (fault.count == 0) return;
-  fail_on_index(fault.op, fault.index, fault.size,
+  IndexFault reported = {};
+  for (; !unread_checks_.empty(); unread_checks_.erase(unread_checks_.begin())) {
+    const CurrentDevice current(op, index_);
+    const auto& [thread, buffer] = *unread_checks_.begin();
+    IndexFault fault = {};
+    current.check(cudaMemcpy(&fault, buffer->data(), sizeof fault, cudaMemcpyDeviceToHost));
+    if (fault.count > 0) reported = unreported_faults_.emplace(thread, fault).first->second;
+  }
+  if (const auto own = unreported_faults_.extract(thread_serial())) reported = own.mapped();
+  if (reported.count == 0) return;
+  fail_on_index(reported.op, reported.index, reported.size,
                 text("; this is from an earlier call on {}, whose result is wrong", device()));
 }
 

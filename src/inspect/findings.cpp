@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/format.h"
+#include "core/backend.h"
 #include "inspect/words.h"
 #include "policy/rules.h"
 
@@ -12,8 +13,6 @@ namespace {
 
 constexpr std::size_t kMostCulprits = 256, kMostStorages = 16384, kMostConvertedParts = 65536;
 constexpr std::int64_t kLoop = 16;  // So many like calls are taken for a loop.
-
-bool is_gpu(Device device) { return device.kind() == Device::Kind::cuda; }
 
 bool is_product(const OpRecord& record) { return record.op.starts_with("matmul") && record.inputs.size() >= 2; }
 

@@ -65,7 +65,7 @@ std::string TraceText::events(const OpRecord& record, int thread, std::span<cons
   std::string events;
   std::int64_t track = thread + 1;
   double start = record.start - origin_;
-  if (record.device.kind() == Device::Kind::cuda) {
+  if (is_gpu(record.device)) {
     // A GPU starts an op when it has finished the one before, which may be long after the call.
     track = 1'000'000'000 + record.device.index();
     const auto [end, is_new] = gpu_track_ends_.try_emplace(track, start);

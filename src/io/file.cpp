@@ -131,7 +131,8 @@ OutputFile::~OutputFile() {
 
 void OutputFile::write(const void* from, std::int64_t count) {
   for (std::int64_t done = 0; done < count;) {
-    const ssize_t written = write_without_signal(descriptor_, static_cast<const char*>(from) + done, to_size(count - done));
+    const ssize_t written =
+        write_without_signal(descriptor_, static_cast<const char*>(from) + done, to_size(count - done));
     if (written < 0 && errno != EINTR) fail_to("write it");
     done += std::max<ssize_t>(written, 0);
   }

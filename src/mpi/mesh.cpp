@@ -42,8 +42,7 @@ class Transfers {
   Transfers(const Transfers&) = delete;
   Transfers& operator=(const Transfers&) = delete;
 
-  /// After a failure, no receive may stay behind to write into memory that is about to be freed. A send cannot be
-  /// cancelled, and waiting for one might never end.
+  /// After a failure. A send cannot be cancelled, and waiting for one might never end, but its bytes stay valid.
   ~Transfers() {
     for (MPI_Request& request : receives_) {
       if (request != MPI_REQUEST_NULL && MPI_Cancel(&request) == MPI_SUCCESS) MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -53,7 +52,7 @@ class Transfers {
     }
   }
 
-  void run(std::span<const Communicator::Message> sends, std::span<const Communicator::Message> receives) {
+  void run(std::span<const Communicator::Send> sends, std::span<const Communicator::Receive> receives) {
     post(receives, MPI_Irecv, "MPI_Irecv", receives_);
     post(sends, MPI_Isend, "MPI_Isend", sends_);
     // One by one, since MPI_Waitall would not return the cause of a failure.
@@ -62,7 +61,8 @@ class Transfers {
   }
 
  private:
-  void post(std::span<const Communicator::Message> messages, const auto& start, const char* call,
+  template <class Message>
+  void post(std::span<const Message> messages, const auto& start, const char* call,
             std::vector<MPI_Request>& requests) const {
     constexpr std::size_t kMostBytes = std::size_t{1} << 30;  // MPI counts in int.
     for (const auto& [peer, bytes] : messages) {
@@ -125,7 +125,7 @@ class MpiCommunicator final : public Communicator {
     return texts;
   }
 
-  void exchange(std::span<const Message> sends, std::span<const Message> receives) override {
+  void exchange(std::span<const Send> sends, std::span<const Receive> receives) override {
     require_usable();
     has_lost_messages_ = true;
     Transfers(own_).run(sends, receives);
@@ -134,8 +134,9 @@ class MpiCommunicator final : public Communicator {
 
  private:
   /// Null if this thread may call MPI now.
-  [[nodiscard]] const char* obstacle() const {
-    if (getpid() != process_) return "a mesh cannot be used in a forked child, which is no rank";
+  [[nodiscard]] static const char* obstacle() {
+    static const pid_t rank_process = getpid();
+    if (getpid() != rank_process) return "a mesh cannot be used in a forked child, which is no rank";
     if (!is_running()) return "a mesh can be made and used only between MPI_Init and MPI_Finalize";
     if (allows_this_thread()) return nullptr;
     return "only the thread that started MPI may use a mesh; for others, ask MPI_Init_thread for MPI_THREAD_SERIALIZED";
@@ -147,7 +148,6 @@ class MpiCommunicator final : public Communicator {
     if (has_lost_messages_) throw DeviceError("mpi_mesh: this mesh has lost messages in an earlier failure of MPI");
   }
 
-  const pid_t process_ = getpid();
   MPI_Comm own_ = MPI_COMM_NULL;
   int rank_ = 0, ranks_ = 0;
   bool has_lost_messages_ = false;

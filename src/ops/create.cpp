@@ -44,6 +44,11 @@ void require_in_range(const Op& op, std::optional<DType> dtype, std::int64_t lea
           greatest);
 }
 
+/// A float holds every integer up to this one.
+std::int64_t last_exact_integer(DType dtype) {
+  return std::int64_t{1} << (dtype == DType::bf16 ? 8 : dtype == DType::fp16 ? 11 : dtype == DType::fp32 ? 24 : 53);
+}
+
 /// Whether every byte offset of the view fits in an int64, with room to spare for stepping once past an axis.
 bool has_valid_reach(const View& view) {
   __int128_t reach = 0;
@@ -159,7 +164,12 @@ Tensor random_integers(Shape shape, std::int64_t low, std::int64_t high, std::ui
   const Op op("random_integers", site);
   require(low < high, "random_integers: the range [{}, {}) is empty", low, high);
   require_in_range(op, options.dtype, low, high - 1);
-  return generated(op, allocate_result(op, shape, DType::int64, options), kernels::RandomIntegers{seed, low, high});
+  const Tensor result = allocate_result(op, shape, DType::int64, options);
+  const std::int64_t last = last_exact_integer(result.dtype());
+  require(!is_float(result.dtype()) || (low >= -last && high - 1 <= last),
+          "random_integers: {} holds every integer only from {} to {}, not all in [{}, {})", result.dtype(), -last,
+          last, low, high);
+  return generated(op, result, kernels::RandomIntegers{seed, low, high});
 }
 
 }  // namespace mantissa

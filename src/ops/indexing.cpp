@@ -115,7 +115,7 @@ Tensor index_add(const Tensor& x, const Tensor& indices, const Tensor& values, i
   const Device device = op.common_device({&x, &indices, &values});
   const DType common = promote(x.dtype(), values.dtype());
   const DType dtype = op.result_dtype(common, {x.dtype(), values.dtype()});
-  const DType accumulator = is_float(common) ? float_arithmetic(common) : DType::int64;
+  const DType accumulator = sum_arithmetic(common);
 
   const Tensor checked = checked_indices(op, indices, x.dim(axis), device);
   const Tensor sums = copied(op, OnDevice(x, device).view(), accumulator, device);

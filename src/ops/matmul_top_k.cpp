@@ -3,9 +3,9 @@
 #include "base/check.h"
 #include "mantissa/elementwise.h"
 #include "mantissa/indexing.h"
-#include "mantissa/top_k.h"
 #include "mantissa/views.h"
 #include "ops/product.h"
+#include "ops/top_k.h"
 #include "ops/transfer.h"
 
 namespace mantissa {
@@ -17,8 +17,8 @@ class PiecewiseSearch {
   PiecewiseSearch(const ProductSizes& sizes, Device device, std::int64_t k, const MatmulTopKOptions& options)
       : sizes_(sizes), k_(k), options_(options) {
     // A GPU needs large pieces to be busy. Merging costs little as long as a piece is much longer than k.
-    const std::int64_t scores = std::max<std::int64_t>(
-        (device.kind() == Device::Kind::cuda ? 1 << 23 : 1 << 21) / element_count(sizes.batch), 1);
+    const std::int64_t scores =
+        std::max<std::int64_t>((is_gpu(device) ? 1 << 23 : 1 << 21) / element_count(sizes.batch), 1);
     columns_ = std::min(sizes.n, std::max({scores / sizes.m, 4 * std::min(k, sizes.n / 4 + 1), std::int64_t{4096}}));
     rows_ = std::max<std::int64_t>(scores / columns_, 1);
   }
@@ -45,8 +45,9 @@ class PiecewiseSearch {
   }
 
   [[nodiscard]] TopK merged(const TopK& earlier, const TopK& later) const {
-    const TopK best = select_from(concatenate({earlier.values, later.values}, -1));
-    return {best.values, take_along_axis(concatenate({earlier.indices, later.indices}, -1), best.indices)};
+    const TopK both = {concatenate({earlier.values, later.values}, -1),
+                       concatenate({earlier.indices, later.indices}, -1)};
+    return best_of(both, std::min(k_, both.values.dim(-1)), {.largest = options_.largest});
   }
 
   const ProductSizes& sizes_;
@@ -85,9 +86,9 @@ TopK matmul_top_k(const Tensor& a, const Tensor& b, std::int64_t k, const Matmul
     });
     if (!execution) {
       const detail::Recorder::Pause pause;
-      const PolicyScope exempt({.wider_floats = WiderFloats::allow});
+      const PolicyScope exempt(allowing_wider(op.policy()));
       PiecewiseSearch(sizes, device, k, options).run(left, right, bias, result);
-      execution = {device.kind() == Device::Kind::cuda ? "cuda" : "cpu", "piecewise_search"};
+      execution = {is_gpu(device) ? "cuda" : "cpu", "piecewise_search"};
     }
   }
   product.finish({&result.values, &result.indices}, *execution);

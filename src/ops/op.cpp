@@ -21,7 +21,7 @@ void add_tensor(const Tensor& tensor, std::vector<TensorRecord>& records, double
 Device Op::common_device(std::span<const Tensor* const> tensors) const {
   Device common = tensors.front()->device();
   for (const Tensor* tensor : tensors) {
-    if (tensor != nullptr && tensor->device().kind() == Device::Kind::cuda) common = tensor->device();
+    if (tensor != nullptr && is_gpu(tensor->device())) common = tensor->device();
   }
   for (const Tensor* tensor : tensors) {
     if (tensor == nullptr || tensor->device().kind() != common.kind()) continue;

@@ -56,7 +56,7 @@ class Op {
 
   [[nodiscard]] Backend& backend(Device device) const {
     Backend& backend = backend_for(name_, device);
-    if (device.kind() == Device::Kind::cuda && gpu_ == nullptr) begin_on_gpu(backend);
+    if (is_gpu(device) && gpu_ == nullptr) begin_on_gpu(backend);
     return backend;
   }
 

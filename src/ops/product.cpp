@@ -79,7 +79,8 @@ Product::Product(const Op& op, const Tensor& a, const Tensor& b, const MatmulOpt
       sizes_(check_sizes(op, view_of(a).shape, view_of(b).shape)),
       common_(promote(a.dtype(), b.dtype())),
       rounding_(common_ == DType::fp32 ? resolve_precision(op.policy(), options.precision) : Precision::fp32) {
-  require(options.precision <= Precision::fp32, "{}: the precision is {}", op.name(), rounding_);
+  require(options.precision <= Precision::fp32, "{}: the precision is {}", op.name(),
+          options.precision.value_or(rounding_));
   if (bias_ == nullptr) return;
   const Shape& shape = view_of(*bias_).shape;
   require(bias_->size() == sizes_.n && (shape.empty() || shape[shape.size() - 1] == sizes_.n),

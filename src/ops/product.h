@@ -51,9 +51,6 @@ class Product {
   Precision rounding_;
 };
 
-/// Returns the axis.
-std::size_t check_top_k(const Op& op, const Shape& shape, std::int64_t k, int axis);
-
 /// For matmul_top_k.
 void check_search(const Op& op, const ProductSizes& sizes, std::int64_t k);
 inline DType score_dtype(DType common) { return float_arithmetic(common); }

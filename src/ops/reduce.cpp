@@ -42,8 +42,6 @@ SplitAxes split_axes(const Op& op, const View& view, const Axes& axes, bool keep
   return split;
 }
 
-DType accumulator_for(DType input) { return is_float(input) ? float_arithmetic(input) : DType::int64; }
-
 DType natural_dtype(const Op& op, DType input, Reducer reducer, ReduceTo outcome) {
   if (outcome == ReduceTo::position) return DType::int64;
   if (is_float(input) || reducer != Reducer::sum) return input;
@@ -64,7 +62,7 @@ Tensor reduced(const Op& op, const Tensor& x, const Axes& axes, const ReduceOpti
   Tensor result = op.allocate(split.result, op.result_dtype(wanted, {x.dtype()}), x.device());
   const View out = {view_of(result).data, split.kept, row_major_strides(split.kept), result.dtype(), result.device()};
   const bool is_mean = outcome == ReduceTo::mean;
-  const DType accumulator = is_mean && !is_float(x.dtype()) ? DType::fp64 : accumulator_for(x.dtype());
+  const DType accumulator = is_mean && !is_float(x.dtype()) ? DType::fp64 : sum_arithmetic(x.dtype());
   op.finish({.inputs = {&x},
              .results = {&result},
              .execution = x.size() == 0
@@ -108,7 +106,7 @@ Tensor cumsum(const Tensor& x, int axis) {
   const DType dtype = op.result_dtype(is_float(input.dtype) ? input.dtype : DType::int64, {input.dtype});
   Tensor result = op.allocate(input.shape, dtype, input.device);
   const ScanProblem problem = {with_axis_last(input, along), with_axis_last(view_of(result), along),
-                               accumulator_for(input.dtype)};
+                               sum_arithmetic(input.dtype)};
   op.finish({.inputs = {&x},
              .results = {&result},
              .execution = x.size() > 0 ? op.backend(input.device).scan(problem) : Execution(),

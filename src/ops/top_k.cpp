@@ -1,7 +1,7 @@
-#include "mantissa/top_k.h"
+#include "ops/top_k.h"
 
 #include "base/check.h"
-#include "ops/product.h"
+#include "mantissa/indexing.h"
 
 namespace mantissa {
 
@@ -30,6 +30,11 @@ TopK top_k(const Tensor& x, std::int64_t k, TopKOptions options) {
   }
   op.finish({.inputs = {&x}, .results = {&result.values, &result.indices}, .execution = execution});
   return result;
+}
+
+TopK best_of(const TopK& candidates, std::int64_t k, TopKOptions options) {
+  const TopK best = top_k(candidates.values, k, options);
+  return {best.values, take_along_axis(candidates.indices, best.indices, options.axis)};
 }
 
 }  // namespace mantissa

@@ -5,8 +5,6 @@
 namespace mantissa {
 namespace {
 
-bool is_gpu(Device device) { return device.kind() == Device::Kind::cuda; }
-
 /// The link between devices is slow, so each distinct element crosses it once, in the narrower of the two dtypes.
 Execution copy_across(const Op& op, const View& from, const View& to) {
   const DType sent_as = size_of(to.dtype) < size_of(from.dtype) ? to.dtype : from.dtype;

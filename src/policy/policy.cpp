@@ -45,13 +45,7 @@ Policy current_policy() { return innermost_scope != nullptr ? innermost_scope->p
 
 DType default_dtype() { return storage_of(current_policy().default_float); }
 
-PolicyScope::PolicyScope(const PolicyChanges& changes) : policy_(current_policy()) {
-  policy_.default_float = changes.default_float.value_or(policy_.default_float);
-  policy_.matmul_precision = changes.matmul_precision.value_or(policy_.matmul_precision);
-  policy_.wider_floats = changes.wider_floats.value_or(policy_.wider_floats);
-  policy_.reproducible = changes.reproducible.value_or(policy_.reproducible);
-  enter();
-}
+PolicyScope::PolicyScope(const PolicyChanges& changes) : policy_(with_changes(current_policy(), changes)) { enter(); }
 
 void PolicyScope::enter() {
   require_valid("PolicyScope", policy_);

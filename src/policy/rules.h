@@ -30,6 +30,21 @@ constexpr DType promote(DType a, DType b) {
 /// The dtype in which ops compute on this float dtype.
 constexpr DType float_arithmetic(DType dtype) { return dtype == DType::fp64 ? DType::fp64 : DType::fp32; }
 
+/// The dtype in which sums of this dtype are kept.
+constexpr DType sum_arithmetic(DType dtype) { return is_float(dtype) ? float_arithmetic(dtype) : DType::int64; }
+
+constexpr Policy with_changes(const Policy& policy, const PolicyChanges& changes) {
+  return {.default_float = changes.default_float.value_or(policy.default_float),
+          .matmul_precision = changes.matmul_precision.value_or(policy.matmul_precision),
+          .wider_floats = changes.wider_floats.value_or(policy.wider_floats),
+          .reproducible = changes.reproducible.value_or(policy.reproducible)};
+}
+
+/// For the steps within an op that has applied `wider_floats` to its result already.
+constexpr Policy allowing_wider(const Policy& policy) {
+  return with_changes(policy, {.wider_floats = WiderFloats::allow});
+}
+
 /// The format to which fp32 operands are rounded. Never `automatic`.
 constexpr Precision resolve_precision(const Policy& policy, std::optional<Precision> requested) {
   const Precision precision = requested.value_or(policy.matmul_precision);

@@ -8,6 +8,7 @@
 
 #include "base/check.h"
 #include "base/environment.h"
+#include "policy/rules.h"
 
 namespace mantissa {
 namespace {
@@ -87,13 +88,7 @@ class PolicyParser {
     }
   }
 
-  [[nodiscard]] Policy policy() const {
-    const Policy defaults;
-    return {.default_float = settings_.default_float.value_or(defaults.default_float),
-            .matmul_precision = settings_.matmul_precision.value_or(defaults.matmul_precision),
-            .wider_floats = settings_.wider_floats.value_or(defaults.wider_floats),
-            .reproducible = settings_.reproducible.value_or(defaults.reproducible)};
-  }
+  [[nodiscard]] Policy policy() const { return with_changes({}, settings_); }
 
  private:
   template <class T, std::size_t N>

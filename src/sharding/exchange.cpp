@@ -1,7 +1,9 @@
 // How shards move. Every sharded op is local work between calls of `fetch`.
 #include <algorithm>
+#include <mutex>
 
 #include "base/numbers.h"
+#include "base/process.h"
 #include "ops/transfer.h"
 #include "sharding/collective.h"
 
@@ -17,6 +19,12 @@ Box overlap(const Box& a, const Box& b) {
   }
   return both;
 }
+
+/// The buffers of failed exchanges. A transport may be unable to take a message back, so they are never freed.
+struct Abandoned {
+  ForkSafeMutex mutex;
+  std::vector<Tensor> buffers;
+};
 
 /// This rank's part in moving a tensor from one partition to another.
 class Exchange {
@@ -51,7 +59,14 @@ class Exchange {
     }
   }
 
-  void pass_messages() const { mesh_.communicator->exchange(sends_, receives_); }
+  void pass_messages() const try { mesh_.communicator->exchange(sends_, receives_); } catch (...) {
+    auto& [mutex, buffers] = immortal<Abandoned>();
+    const std::lock_guard lock(mutex);
+    buffers.insert(buffers.end(), departures_.begin(), departures_.end());
+    buffers.insert(buffers.end(), results_.begin(), results_.end());
+    for (const auto& arrival : arrivals_) buffers.push_back(arrival.first);
+    throw;
+  }
 
   std::vector<Tensor> finish() {
     for (const auto& [buffer, place] : arrivals_) copy_values(op_, view_of(buffer), view_of(place));
@@ -73,11 +88,13 @@ class Exchange {
     return true;
   }
 
+  /// Borrowed memory could not be kept after a failure.
   static bool can_travel(const Tensor& tensor) {
-    return tensor.device().kind() == Device::Kind::cpu && tensor.is_contiguous();
+    return !is_gpu(tensor.device()) && tensor.is_contiguous() && detail::Internals::owner(tensor) != nullptr;
   }
 
-  [[nodiscard]] Communicator::Message message(int position, const Tensor& tensor) const {
+  template <class Message>
+  [[nodiscard]] Message message(int position, const Tensor& tensor) const {
     return {position / mesh_.local_count(),
             {view_of(tensor).data, to_size(byte_count(tensor.shape(), tensor.dtype()))}};
   }
@@ -90,12 +107,12 @@ class Exchange {
       departures_.push_back(can_travel(piece) ? piece : copied(op_, view, piece.dtype(), Device()));
       last_sent_ = view;
     }
-    sends_.push_back(message(to, departures_.back()));
+    sends_.push_back(message<Communicator::Send>(to, departures_.back()));
   }
 
   void receive(int from, const Tensor& place) {
     if (!can_travel(place)) arrivals_.emplace_back(op_.allocate(place.shape(), place.dtype(), Device()), place);
-    receives_.push_back(message(from, can_travel(place) ? place : arrivals_.back().first));
+    receives_.push_back(message<Communicator::Receive>(from, can_travel(place) ? place : arrivals_.back().first));
   }
 
   const Op& op_;
@@ -104,7 +121,8 @@ class Exchange {
   std::vector<Tensor> results_, departures_;
   View last_sent_;
   std::vector<std::pair<Tensor, Tensor>> arrivals_;  ///< A buffer on the host, and the place of its elements.
-  std::vector<Communicator::Message> sends_, receives_;
+  std::vector<Communicator::Send> sends_;
+  std::vector<Communicator::Receive> receives_;
   double moved_bytes_ = 0;
 };
 

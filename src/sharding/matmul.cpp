@@ -74,9 +74,8 @@ class ShardedProduct {
     if (adds_partials) return collective.recut(sum_of_partials(collective, work, dtype), result_);
     const std::vector<Tensor> a = parts(collective, a_, work, Cut::whole(sizes_.k)),
                               b = parts(collective, b_, work, Cut::whole(sizes_.k));
-    const auto product = [&](std::size_t i, int position) {
-      return matmul(a[i], b[i], {options_.precision, dtype, bias_at(collective.mesh(), work, position, a[i].device())});
-    };
+    const Biases bias = biases(collective, work);
+    const auto product = [&](std::size_t i, int) { return matmul(a[i], b[i], {options_.precision, dtype, bias[i]}); };
     return collective.recut({work, dtype, collective.each_local(product)}, result_);
   }
 
@@ -84,16 +83,16 @@ class ShardedProduct {
     const Partition work = shared_out(collective.mesh());
     const std::vector<Tensor> a = parts(collective, a_, work, Cut::whole(sizes_.k)),
                               b = parts(collective, b_, work, Cut::whole(sizes_.k));
-    return top_k_of_shards(
-        collective, work, score_dtype(common_), k, {.largest = largest},
-        [&](std::size_t i, int position, std::int64_t count) {
-          return matmul_top_k(a[i], b[i], count,
-                              {options_.precision, bias_at(collective.mesh(), work, position, a[i].device()), largest});
-        });
+    const Biases bias = biases(collective, work);
+    const auto best = [&](std::size_t i, int, std::int64_t count) {
+      return matmul_top_k(a[i], b[i], count, {options_.precision, bias[i], largest});
+    };
+    return top_k_of_shards(collective, work, score_dtype(common_), k, {.largest = largest}, best);
   }
 
  private:
   using Axes = std::vector<std::optional<std::size_t>>;
+  using Biases = std::vector<std::optional<Tensor>>;
 
   /// Notes where the factor's axes go, and passes its cuts on to the result where they are free to be taken.
   void claim(Factor& factor, const Axes& matrix_axes) {
@@ -127,11 +126,16 @@ class ShardedProduct {
     });
   }
 
-  [[nodiscard]] std::optional<Tensor> bias_at(const MeshState& mesh, const Partition& result, int position,
-                                              Device device) const {
-    if (!options_.bias) return std::nullopt;
-    if (!sizes_.has_columns) return reshape(*options_.bias, {}).to(device);
-    return part_of(reshape(*options_.bias, {sizes_.n}), box_at(mesh, {result.back()}, position)).to(device);
+  /// For each local position. They must be fetched before the products: a copy from a GPU waits for its work.
+  [[nodiscard]] Biases biases(const Collective& collective, const Partition& result) const {
+    const MeshState& mesh = collective.mesh();
+    if (!options_.bias) return Biases(mesh.local_devices.size());
+    const Tensor& bias = *options_.bias;
+    const std::vector<Tensor> local = collective.each_local([&](std::size_t i, int position) {
+      if (!sizes_.has_columns) return reshape(bias, {}).to(mesh.local_devices[i]);
+      return part_of(reshape(bias, {sizes_.n}), box_at(mesh, {result.back()}, position)).to(mesh.local_devices[i]);
+    });
+    return {local.begin(), local.end()};
   }
 
   /// The partial products are a tensor with one more axis, which is recut so that each position sums a share of them.
@@ -139,6 +143,7 @@ class ShardedProduct {
     const MeshState& mesh = collective.mesh();
     const DType accumulator = accumulator_for(common_, dtype, sizes_.k);
     const std::vector<Tensor> a = parts(collective, a_, result_, inner_), b = parts(collective, b_, result_, inner_);
+    const Biases bias = biases(collective, work);
     const int count = mesh.axes[*inner_.mesh_axis].size;
     Shards partials = {result_, accumulator, collective.each_local([&](std::size_t i, int) {
                          return expand_dims(matmul(a[i], b[i], {options_.precision, accumulator}), 0);
@@ -147,10 +152,9 @@ class ShardedProduct {
     Partition together = work;
     together.insert(together.begin(), Cut::whole(count));
     partials = collective.recut(partials, together);
-    return {work, dtype, collective.each_local([&](std::size_t i, int position) {
+    return {work, dtype, collective.each_local([&](std::size_t i, int) {
               Tensor total = sum(partials.local[i], 0, {.dtype = accumulator});
-              if (const auto bias = bias_at(mesh, work, position, total.device()))
-                total = total + bias->astype(accumulator);
+              if (const std::optional<Tensor>& own = bias[i]) total = total + own->astype(accumulator);
               return dtype == accumulator ? total : copied(collective.op(), view_of(total), dtype, total.device());
             })};
   }
@@ -168,13 +172,15 @@ ShardedTensor sharded_matmul(const Factor& a, const Factor& b, const Mesh& mesh,
   ShardedProduct product(a, b, options);
   DType dtype = DType::fp32;
   const Collective collective("matmul", state_of(mesh), [&](const Op& op) {
-    require(state_of(mesh) == state_of(other), "matmul: the operands are on different meshes, with the axes {} and {}",
+    require(state_of(mesh) == state_of(other),
+            "matmul: the operands are on different meshes, with the axes {} and {}; "
+            "each call of mpi_mesh or distributed_mesh makes another",
             describe(state_of(mesh).axes), describe(state_of(other).axes));
     std::string description = product.plan(op, state_of(mesh));
     dtype = op.result_dtype(options.dtype.value_or(product.common()), {a.shards.dtype, b.shards.dtype});
     return description;
   });
-  const PolicyScope settled({.wider_floats = WiderFloats::allow});  // It looks only at the result.
+  const PolicyScope settled(allowing_wider(collective.op().policy()));  // It looks only at the result.
   return detail::ShardingInternals::make(mesh, product.multiply(collective, dtype));
 }
 

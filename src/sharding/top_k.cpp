@@ -7,7 +7,7 @@
 #include "base/check.h"
 #include "mantissa/elementwise.h"
 #include "mantissa/indexing.h"
-#include "ops/product.h"
+#include "ops/top_k.h"
 
 namespace mantissa {
 namespace sharding {
@@ -28,11 +28,6 @@ struct Candidates {
 
 Candidates no_candidates(const Partition& partition, DType dtype) {
   return {{partition, dtype, {}}, {partition, DType::int64, {}}};
-}
-
-TopK best_of(const TopK& candidates, std::int64_t k, TopKOptions options) {
-  const TopK best = top_k(candidates.values, k, options);
-  return {best.values, take_along_axis(candidates.indices, best.indices, options.axis)};
 }
 
 /// Gathering all candidates would bring each rank k for every rank. Instead each settles some of the rows, and only the

@@ -58,7 +58,7 @@ void products(const Mesh& mesh) {
 struct Meeting {
   std::barrier<> barrier{2};
   std::array<std::string, 2> texts;
-  std::array<std::span<const Communicator::Message>, 2> sends;
+  std::array<std::span<const Communicator::Send>, 2> sends;
 };
 
 /// It overrides all that a transport must, so a new pure virtual function stops it from compiling.
@@ -82,11 +82,11 @@ class BetweenThreads final : public Communicator {
     return texts;
   }
 
-  void exchange(std::span<const Message> sends, std::span<const Message> receives) override {
+  void exchange(std::span<const Send> sends, std::span<const Receive> receives) override {
     meeting_.sends[own_] = sends;
     meeting_.barrier.arrive_and_wait();
-    const std::span<const Message> theirs = meeting_.sends[1 - own_];
-    const auto fits = [&](const Message& sent, const Message& received) {
+    const std::span<const Send> theirs = meeting_.sends[1 - own_];
+    const auto fits = [&](const Send& sent, const Receive& received) {
       return sent.peer == rank() && received.peer == 1 - rank() && sent.bytes.size() == received.bytes.size();
     };
     if (std::ranges::equal(theirs, receives, fits)) {

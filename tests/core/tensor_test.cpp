@@ -10,6 +10,7 @@ namespace {
 
 static_assert(!std::is_assignable_v<Tensor, Tensor> && !std::is_assignable_v<Tensor, const Tensor&>,
               "`slice(x, ...) = y` must not compile");
+static_assert(!std::is_reference_v<decltype(Tensor().shape()[0])>, "it would dangle");
 static_assert(sizeof(BFloat16) == 2 && std::is_trivial_v<BFloat16> && !std::is_convertible_v<float, Float16>);
 
 TEST(Tensor, IsEmptyByDefaultAndAfterAMove) {

@@ -135,6 +135,28 @@ TEST(GpuFaults, AGpuThatFailsItsCheckIsNeverUsedSilently) {
   });
 }
 
+TEST(GpuFaults, ABadIndexReachesItsOwnThreadEvenIfAnotherHearsOfItFirst) {
+  on_fresh_machine([](sim::Machine& /*machine*/, const Warnings& /*warnings*/) {
+    const Tensor wrong = take(on_gpu(), tensor({9})), host = zeros({1, 4}, {.device = Device::cpu()});
+    host.assign(7);
+    std::thread([&] {
+      EXPECT_ERROR(ArgumentError, host.assign(wrong), "index 9");
+      EXPECT_NO_THROW(synchronize());
+    }).join();
+    EXPECT_EQ(host.to_vector<int>(), std::vector(4, 7));
+    EXPECT_ERROR(ArgumentError, wrong.to_vector<int>(), "index 9");
+    EXPECT_NO_THROW(synchronize());
+  });
+}
+
+TEST(GpuFaults, SynchronizeWaitsForEveryGpuBeforeItThrows) {
+  on_fresh_machine([](sim::Machine& /*machine*/, const Warnings& /*warnings*/) {
+    for (const int gpu : {0, 1}) static_cast<void>(take(on_gpu(gpu), tensor({9 + gpu}, {.device = Device::cuda(gpu)})));
+    EXPECT_ERROR(ArgumentError, synchronize(), "index 9");
+    EXPECT_NO_THROW(synchronize());
+  });
+}
+
 TEST(GpuFaults, WithoutCublasOurKernelRunsAfterOneWarning) {
   on_fresh_machine([](sim::Machine& machine, const Warnings& warnings) {
     machine.has_cublas = false;

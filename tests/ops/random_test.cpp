@@ -101,6 +101,8 @@ TEST(Random, IntegersSpanTheWidestRange) {
 TEST(Random, BadArgumentsAreNamed) {
   EXPECT_ERROR(ArgumentError, random_integers({1}, 5, 5, 0), "random_integers", "[5, 5)");
   EXPECT_ERROR(ArgumentError, random_integers({1}, -1, 5, 0, {.dtype = DType::uint8}), "uint8", "-1");
+  EXPECT_ERROR(ArgumentError, random_integers({1}, 0, 258, 0, {.dtype = DType::bf16}), "bf16", "256", "258");
+  EXPECT_EQ(random_integers({1}, 256, 257, 0, {.dtype = DType::bf16}).item<int>(), 256);
   EXPECT_ERROR(ArgumentError, random_uniform({1}, 0, {.dtype = DType::int32}), "random_uniform", "int32");
 }
 

@@ -130,12 +130,18 @@ TEST(Reduce, ResultsFollowThePolicy) {
   EXPECT_ERROR(PolicyError, cumsum(wide), "cumsum", "fp32");
 }
 
+template <class T>
+constexpr bool kNamesAxes = requires(const Tensor& x, T axis) {
+  sum(x, {axis});
+};
+
 TEST(Reduce, BadArgumentsAreNamed) {
   const Tensor x = zeros({2, 3});
   EXPECT_ERROR(ArgumentError, sum(x, 2), "sum", "axis 2", "rank 2");
   EXPECT_ERROR(ArgumentError, mean(x, {1, -1}), "mean", "axis 1", "twice");
   EXPECT_ERROR(ArgumentError, argmax(x, 0, {.dtype = DType::bf16}), "argmax", "bf16");
   EXPECT_ERROR(ArgumentError, cumsum(x, -3), "cumsum", "axis -3");
+  static_assert(!kNamesAxes<bool> && kNamesAxes<int>);
   static_assert(!std::is_constructible_v<Axes, bool> && !std::is_constructible_v<Axes, double>);
 }
 

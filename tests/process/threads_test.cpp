@@ -76,6 +76,30 @@ TEST(Threads, OursLeaveSignalsToTheProgram) {
   });
 }
 
+TEST(Threads, APinnedCallerDoesNotConfineTheLibrary) {
+  if (kHasThreadSanitizer) GTEST_SKIP() << "TSan cannot follow a fork of a process with threads";
+  const auto own_cpus = [] {
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    return CPU_COUNT(&cpus);
+  };
+  const int all = own_cpus(), usual_count = starting_thread_count();
+  if (all < 2) GTEST_SKIP() << "there is only one CPU";
+  in_forked_child([&] {  // Which makes a new pool.
+    std::thread([&] {
+      cpu_set_t one = {};
+      CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+      ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+      EXPECT_EQ(starting_thread_count(), usual_count);
+      std::atomic<int> arrived = 0;
+      parallel_for(2, 1, 2, [&](Share share) {
+        EXPECT_EQ(own_cpus(), share.worker == 0 ? 1 : all);
+        for (++arrived; arrived < 2;) std::this_thread::yield();
+      });
+    }).join();
+  });
+}
+
 // The quota is a file on a mount that only a child sees.
 TEST(Threads, AContainersQuotaLimitsTheirNumber) {
   constexpr int kNoNamespace = 77;

@@ -4,7 +4,7 @@ add_library(sharding_suite OBJECT sharding_test.cpp)
 target_link_libraries(sharding_suite PUBLIC test_support rapidcheck)
 target_compile_options(sharding_suite PRIVATE -O0)
 
-mantissa_add_test_program(sharding_tests cpu_main.cpp)
+mantissa_add_test_program(sharding_tests cpu_main.cpp transport_test.cpp)
 target_link_libraries(sharding_tests PRIVATE sharding_suite)
 mantissa_link_cuda(sharding_tests)
 add_test(NAME sharding COMMAND sharding_tests --gtest_brief=1)
