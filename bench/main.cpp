@@ -11,6 +11,7 @@ int main(int argc, char** argv) try {
   using namespace mantissa;
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  set_policy({});
   set_default_device(Device::cpu());
 
   benchmark::AddCustomContext("library:Mantissa", version() + ", " + cpu_kernels() + " kernels");

@@ -30,11 +30,7 @@ mantissa_need(fmt libfmt-dev)
 mantissa_need(CLI11 libcli11-dev)
 mantissa_need(nlohmann_json nlohmann-json3-dev)
 mantissa_need_header(Random123 librandom123-dev RANDOM123_INCLUDE_DIR Random123/philox.h)
-
-find_path(XXHASH_INCLUDE_DIR xxhash.h)
-if(NOT XXHASH_INCLUDE_DIR)
-  mantissa_note_missing(xxHash libxxhash-dev)
-endif()
+mantissa_need_header(xxHash libxxhash-dev XXHASH_INCLUDE_DIR xxhash.h)
 
 set(MPI_CXX_SKIP_MPICXX ON) # MPI's C interface is all that is used.
 if(MANTISSA_MPI OR (NOT DEFINED MANTISSA_MPI AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING))

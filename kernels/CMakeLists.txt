@@ -51,9 +51,9 @@ set_source_files_properties(cpu/line_kernels.cpp cpu/map_kernels.cpp PROPERTIES 
 set(objects "")
 foreach(set IN LISTS sets)
   add_library(mantissa_kernels_${set} OBJECT ${sources})
-  mantissa_compile_for_set(mantissa_kernels_${set} ${set})
   # The kernels are vectorized and unrolled by hand, so -O3 would only make them larger.
   target_compile_options(mantissa_kernels_${set} PRIVATE $<$<CONFIG:Release>:-O2>)
+  mantissa_compile_for_set(mantissa_kernels_${set} ${set})
   list(APPEND objects $<TARGET_OBJECTS:mantissa_kernels_${set}>)
 endforeach()
 

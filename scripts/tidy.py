@@ -11,9 +11,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# Some files are compiled once for each kernel set. The two sets that are left hold every line of them.
-REPEATS = ("_emulated.dir/", "_eigen.dir/", "_avx512.dir/")
-
+# Some files are compiled once for each kernel set. The three sets that are left hold every line of them.
+REPEATS = ("_emulated.dir/", "_avx512.dir/")
 
 # With its default budget, the analyzer spends most of the run on a few long templates.
 ANALYZER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]

@@ -44,6 +44,7 @@ add_library(
   ops/transfer.cpp
   ops/views.cpp
   cpu/backend.cpp
+  cpu/caches.cpp
   cpu/check.cpp
   cpu/copy.cpp
   cpu/eigen_gemm.cpp

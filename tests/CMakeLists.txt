@@ -12,6 +12,12 @@ function(mantissa_skip_test name reason)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
+# ctest then ignores the exit status, which is all that tells of a sanitizer's finding.
+function(mantissa_expect_output name expression)
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expression}" FAIL_REGULAR_EXPRESSION
+                                          "Sanitizer|runtime error")
+endfunction()
+
 # Only the references do heavy work. The tests themselves compile much faster unoptimized.
 function(mantissa_add_test_program name)
   add_executable(${name} ${ARGN} ${MANTISSA_OBJECTS})
@@ -100,7 +106,7 @@ add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 mantissa_add_test_program(large_tests support/unit_main.cpp ops/large_test.cpp)
 mantissa_link_cuda(large_tests)
 add_test(NAME ops/large COMMAND large_tests CONFIGURATIONS slow)
-set_tests_properties(ops/large PROPERTIES LABELS slow RUN_SERIAL ON TIMEOUT 3600 SKIP_REGULAR_EXPRESSION "PASSED +. 0 tests")
+set_tests_properties(ops/large PROPERTIES LABELS slow RUN_SERIAL ON TIMEOUT 3600 SKIP_REGULAR_EXPRESSION "it needs 20 GiB")
 
 add_subdirectory(interop)
 add_subdirectory(io)
@@ -110,7 +116,7 @@ add_subdirectory(docs)
 
 if(MANTISSA_BUILD_EXAMPLES)
   add_test(NAME examples/quickstart COMMAND quickstart)
-  set_tests_properties(examples/quickstart PROPERTIES PASS_REGULAR_EXPRESSION "bf16 \\[2, 3\\].*9511")
+  mantissa_expect_output(examples/quickstart "bf16 \\[2, 3\\].*9511")
   add_subdirectory(gpt2)
 endif()
 

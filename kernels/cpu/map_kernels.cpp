@@ -2,7 +2,7 @@
 #include "cpu/map_kernels.h"
 
 #include "common/functions.h"
-#include "cpu/gemm/readers.h"
+#include "cpu/readers.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/normal.h"
-#include "cpu/gemm/readers.h"
+#include "cpu/readers.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 

@@ -6,7 +6,7 @@
 
 #include "base/numbers.h"
 #include "base/parallel.h"
-#include "cpu/memory.h"
+#include "cpu/caches.h"
 
 namespace mantissa::cpu {
 namespace {

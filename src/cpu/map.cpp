@@ -8,8 +8,8 @@
 
 #include "base/numbers.h"
 #include "base/parallel.h"
+#include "cpu/caches.h"
 #include "cpu/copy.h"
-#include "cpu/memory.h"
 
 namespace mantissa::cpu {
 namespace {

@@ -9,12 +9,6 @@ namespace mantissa::cpu {
 
 CachingAllocator& host_allocator();
 
-/// The size of one core's L2 cache, as the CPU reports it.
-std::int64_t l2_cache_bytes();
-
-/// Whether a result of this size would have left the last cache before anybody reads it.
-bool exceeds_caches(std::int64_t bytes);
-
 /// An equal, 64-byte aligned piece of scratch memory for each thread of a job. It is taken before the job starts, so an
 /// op that runs out of memory has written nothing.
 class Workspace {

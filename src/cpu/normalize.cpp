@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/parallel.h"
+#include "cpu/caches.h"
 #include "cpu/copy.h"
 #include "cpu/lines.h"
 #include "cpu/memory.h"

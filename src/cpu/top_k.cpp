@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "base/parallel.h"
+#include "cpu/caches.h"
 #include "cpu/memory.h"
 #include "cpu/top_k_large.h"
 

@@ -1,5 +1,5 @@
 // The ways in which the CPU multiplies against weights that do not fit the L2 cache.
-#include "cpu/memory.h"
+#include "cpu/caches.h"
 #include "support/data.h"
 #include "support/helpers.h"
 

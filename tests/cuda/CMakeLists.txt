@@ -30,7 +30,7 @@ function(mantissa_add_simulated_test name)
   add_test(NAME cuda-sim/${name} COMMAND ${arg_UNPARSED_ARGUMENTS})
   set_tests_properties(cuda-sim/${name} PROPERTIES LABELS cuda-sim ENVIRONMENT "${arg_ENVIRONMENT}")
   if(arg_EXPECT)
-    set_tests_properties(cuda-sim/${name} PROPERTIES PASS_REGULAR_EXPRESSION "${arg_EXPECT}")
+    mantissa_expect_output(cuda-sim/${name} "${arg_EXPECT}")
   endif()
 endfunction()
 

@@ -82,8 +82,8 @@ TEST(Gpt2Model, TheCacheChangesNoBitUnderReproducible) {
 TEST(Gpt2Property, TokenByTokenEqualsTheWholePrompt) {
   using namespace mantissa::testing;
   const TinyModel tiny;
-  rc::detail::TestParams few;  // The simulated GPU takes a while for each token.
-  few.maxSuccess = default_device().kind() == Device::Kind::cpu ? 100 : 3;
+  rc::detail::TestParams few = rc::detail::configuration().testParams;
+  few.maxSuccess = default_device().kind() == Device::Kind::cpu ? 100 : 3;  // The simulator is slow.
   const auto property = [&] {
     const PolicyScope scope(
         {.default_float = one_of("float", {FloatType::fp32, FloatType::tf32, FloatType::bf16}), .reproducible = true});

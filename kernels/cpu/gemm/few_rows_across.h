@@ -2,8 +2,8 @@
 // the sums in between.
 #pragma once
 
-#include "cpu/gemm/readers.h"
 #include "cpu/gemm/tile.h"
+#include "cpu/readers.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 

@@ -1,7 +1,7 @@
 // A few rows against B stored [N, K], in a free order: each sum is spread over the lanes of a vector.
 #pragma once
 
-#include "cpu/gemm/readers.h"
+#include "cpu/readers.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 

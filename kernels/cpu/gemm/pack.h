@@ -1,8 +1,8 @@
 // Packing. A becomes rows of words. B becomes panels one tile wide, each with its words in the order of k.
 #pragma once
 
-#include "cpu/gemm/readers.h"
 #include "cpu/gemm/tile.h"
+#include "cpu/readers.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 

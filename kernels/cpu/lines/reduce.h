@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/reducers.h"
-#include "cpu/gemm/readers.h"
 #include "cpu/line_kernels.h"
+#include "cpu/readers.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 
@@ -13,7 +13,7 @@ using Counts = Vec<std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t
 
 /// The first `count` <= kLanes<T> lanes of `values`, and the rest of `others`.
 template <class T>
-MANTISSA_KERNEL Vec<T> first_lanes(Vec<T> values, std::int64_t count, Vec<T> others) {
+MANTISSA_KERNEL Vec<T> blend_first(Vec<T> values, std::int64_t count, Vec<T> others) {
   return lane_numbers<Counts<T>>() < static_cast<Lane<Counts<T>>>(count) ? values : others;
 }
 
@@ -31,7 +31,7 @@ MANTISSA_KERNEL T reduce_block(std::int64_t begin, std::int64_t end, T start, co
     Vec<T> last[kVectors];
     for (int v = 0; v < kVectors; ++v, i += kWidth) {
       const std::int64_t count = lesser_of<std::int64_t>(end - i, kWidth);
-      last[v] = count > 0 ? first_lanes<T>(read(i, count), count, splat<Vec<T>>(start)) : splat<Vec<T>>(start);
+      last[v] = count > 0 ? blend_first<T>(read(i, count), count, splat<Vec<T>>(start)) : splat<Vec<T>>(start);
     }
     unrolled<kVectors>([&](int v) MANTISSA_LAMBDA { lanes[v] = join(lanes[v], last[v]); });
   }

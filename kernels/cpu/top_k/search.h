@@ -1,7 +1,7 @@
 // The kernels of matmul_top_k, beside those of the product.
 #pragma once
 
-#include "cpu/gemm/readers.h"
+#include "cpu/readers.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 
