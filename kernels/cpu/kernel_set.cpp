@@ -28,7 +28,6 @@ constexpr GemmKernel gemm_kernel() {
           .tile_columns = kTileColumns<Word>,
           .few_rows = kFewRows<Word>,
           .word_bytes = sizeof(Word),
-          .takes_any_stride = kTakesAnyStride,
           .streams = kStreams<Word>,
           .multiply = multiply_strip<Step>,
           .sources = {source_kernels<Readers>()...}};

@@ -28,7 +28,8 @@ struct OperandBlock {
   std::int64_t count_stride, depth_stride;
 };
 
-/// The words between rows of a packed A that goes to `multiply`. The padding spreads the rows over the cache's sets.
+/// The words between rows of a packed A that goes to the bf16 kernel. The padding spreads the rows over the cache's
+/// sets.
 inline constexpr std::int64_t kPanelStride = kRunLength + 16;
 
 // Both return the least biased exponent among the nonzero values if the words are bf16 pairs, and else 255.
@@ -56,8 +57,8 @@ struct Upcoming {
   std::int64_t count;
 };
 
-/// Up to `tile_rows` rows of A, times a packed block of B. The rows are words, kPanelStride apart unless the kernel
-/// takes any stride.
+/// Up to `tile_rows` rows of A, times a packed block of B. The rows are words. For the bf16 kernel, which is faster
+/// so, they must be kPanelStride apart.
 using MultiplyFn = void(const void* a, std::int64_t a_stride, const void* b, const Totals& totals,
                         const Upcoming& upcoming);
 
@@ -85,7 +86,6 @@ struct GemmKernel {
   std::int64_t tile_rows, tile_columns;
   std::int64_t few_rows;
   std::int64_t word_bytes;  ///< A word holds one value of k, or for the bf16 kernel two.
-  bool takes_any_stride;    ///< Of the rows of A that go to `multiply`.
   /// Whether multiply_few_rows has a free order, and takes up to kMostFewRows rows unless B is [N, K] in the fixed one.
   bool streams;
   MultiplyFn* multiply;             ///< Null if the set lacks this kernel.

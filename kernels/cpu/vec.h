@@ -58,14 +58,17 @@ MANTISSA_KERNEL void unrolled(const Body& body) {
   (std::make_integer_sequence<int, kCount>{});
 }
 
+/// With the numbers of __builtin_prefetch.
+enum class Cache : std::uint8_t { second = 2, first = 3 };
+
 /// Asks for kLines cache lines from `offset` bytes after `base` on. They need not exist: a prefetch never faults.
-template <int kLines>
+template <int kLines, Cache kInto = Cache::second>
 MANTISSA_KERNEL void prefetch(const void* base, std::int64_t offset) {
   unrolled<kLines>([&](int line) MANTISSA_LAMBDA {
     const std::uintptr_t address =
         reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(offset + 64 * line);
     // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic beyond an array would be undefined.
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(kInto));
   });
 }
 

@@ -271,7 +271,7 @@ GemmWorkspace::GemmWorkspace(const GemmPlan& plan) {
   const bool is_few_rows = plan.method == GemmMethod::few_rows;
   // Both strides are padded, so that rows do not share their cache sets.
   const std::int64_t words = plan.bf16_kernel != nullptr ? std::min(plan.block_depth, kRunLength) : plan.block_depth;
-  a_stride = is_few_rows || plan.kernel->takes_any_stride ? round_up(words, 16) + 16 : kernels::kPanelStride;
+  a_stride = plan.bf16_kernel == nullptr ? round_up(words, 16) + 16 : kernels::kPanelStride;
   totals_stride = plan.block_columns + 16;
 
   packed_b = take(is_few_rows ? plan.packed_rows * round_up(plan.block_columns, 64) * word

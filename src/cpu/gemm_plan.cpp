@@ -33,16 +33,32 @@ OperandPlan plan_operand(const Matrix& operand, const MatmulProblem& problem) {
   return {source, dtype, dtype != operand.dtype || (operand.row_stride != 1 && operand.column_stride != 1)};
 }
 
-bool is_bf16(const OperandPlan& operand) {
-  return operand.source == Source::bf16 || operand.source == Source::fp32_as_bf16;
+bool has_bf16_kernel(const KernelSet& set, const MatmulProblem& problem, const Product& product) {
+  const auto is_bf16 = [&](const Matrix& operand) {
+    const Source source = plan_operand(operand, problem).source;
+    return source == Source::bf16 || source == Source::fp32_as_bf16;
+  };
+  return set.gemm_bf16.multiply != nullptr && is_bf16(product.a) && is_bf16(product.b);
 }
 
-/// The most rows for which B is not packed. A B that fits the L2 cache is quickly packed.
-std::int64_t most_few_rows(const kernels::GemmKernel& kernel, const MatmulProblem& problem, const Matrix& b) {
-  if (!kernel.streams || b.rows * b.columns * kernel.word_bytes < l2_cache_bytes() / 2) return kernel.few_rows;
-  if (plan_operand(b, problem).is_staged) return kernel.few_rows;  // Its strides do not tell how the kernel gets it.
-  if (b.column_stride == 1) return kernels::kMostFewRows;
-  return problem.fixed_order ? kernel.few_rows : 12;
+/// Whether it is too large to be in the last cache when its turn comes.
+bool is_in_memory(const Matrix& b) { return exceeds_caches(2 * b.rows * b.columns * size_of(b.dtype)); }
+
+/// The most rows for which B is not packed.
+std::int64_t most_few_rows(const KernelSet& set, const MatmulProblem& problem, const Product& product) {
+  const kernels::GemmKernel& kernel = gemm_kernel(set, problem.accumulator);
+  const Matrix& b = product.b;
+  const bool is_across = b.column_stride == 1;
+  // A B that fits the L2 cache is quickly packed. The strides of a staged one do not tell how the kernel gets it.
+  const bool streams = kernel.streams && b.rows * b.columns * kernel.word_bytes >= l2_cache_bytes() / 2 &&
+                       !plan_operand(b, problem).is_staged &&
+                       (is_across || (!problem.fixed_order && (kernel.few_rows < 8 || b.rows >= 512)));
+  if (has_bf16_kernel(set, problem, product)) {
+    // At twice the speed it soon repays its packing, unless memory is the limit.
+    return streams && (is_across ? is_in_memory(b) : b.dtype == DType::bf16) ? kernel.few_rows : kernel.few_rows / 2;
+  }
+  if (!streams) return kernel.few_rows;
+  return is_across ? kernels::kMostFewRows : kernel.few_rows + 8;
 }
 
 /// What the tiles prefetch, and whether A is packed for them.
@@ -50,7 +66,7 @@ void plan_reading(GemmPlan& plan, const Product& product, std::int64_t batch) {
   const kernels::GemmKernel& kernel = *plan.kernel;
   const std::int64_t m = product.out.rows, n = product.out.columns, k = product.a.columns;
   plan.fetches_a = true;
-  if (plan.method != GemmMethod::tiles || !kernel.takes_any_stride || k == 0) return;
+  if (plan.method != GemmMethod::tiles || k == 0) return;
   const auto is_cold = [&](std::int64_t count) {
     return static_cast<double>(batch) * static_cast<double>(count) * static_cast<double>(k * kernel.word_bytes) >
            static_cast<double>(l2_cache_bytes()) / 2;
@@ -59,6 +75,10 @@ void plan_reading(GemmPlan& plan, const Product& product, std::int64_t batch) {
   // That halves the block, so that A passes by twice as often. With many rows, packing B hardly counts.
   const bool is_a_small = whole_a_stride(k) <= kMostWholeBytes / kernel.word_bytes / m;
   plan.fetches_b = is_cold(n) && n > 128 && m <= (is_a_small ? 1024 : 256);
+  if (plan.bf16_kernel != nullptr) {
+    plan.fetches_b &= is_in_memory(product.b);
+    return;  // It needs the exponents of A, which packing finds.
+  }
 
   // Rows that share their cache sets evict each other, which matters once they are used for many tiles.
   const bool is_words = plan.a.source == Source::plain && !plan.a.is_staged && product.a.column_stride == 1;
@@ -97,8 +117,8 @@ BlockLimits limit_tiles(GemmPlan& plan, const Product& product) {
   plan.block_depth = kRunLength * (plan.bf16_kernel != nullptr ? 2 : 1);
   plan.packed_rows = plan.method == GemmMethod::eigen ? 256 : 8 * kernel.tile_rows;
   plan.finished_rows = (product.out.column_stride == 1 ? 1 : 8) * kernel.tile_rows;  // Transposing takes more.
-  if (plan.method == GemmMethod::tiles && kernel.takes_any_stride) {
-    if (product.a.column_stride == 1) plan.packed_rows = kernel.tile_rows;
+  if (plan.method == GemmMethod::tiles && product.a.column_stride == 1) plan.packed_rows = kernel.tile_rows;
+  if (plan.method == GemmMethod::tiles && plan.bf16_kernel == nullptr) {
     // A narrow block can be deeper, so that A is read in longer stretches. A packed strip must fit the L1 cache.
     plan.block_depth *=
         std::clamp<std::int64_t>(columns / round_up(n, kernel.tile_columns), 1, plan.reads_a_in_place ? 16 : 4);
@@ -176,8 +196,8 @@ bool is_better_transposed(const KernelSet& set, const MatmulProblem& problem, co
   // Few columns are few rows of the transposed product.
   if (n < m && n <= kernel.few_rows) return true;
   // Large weights stored [N, K] need no packing as the rows of A.
-  return kernel.streams && product.b.row_stride == 1 && m > most_few_rows(kernel, problem, product.b) && m <= 128 &&
-         n >= 8 * m && product.a.columns >= kRunLength;
+  return kernel.streams && product.b.row_stride == 1 && m <= 128 && n >= 8 * m && product.a.columns >= kRunLength &&
+         m > most_few_rows(set, problem, product) && !has_bf16_kernel(set, problem, product);
 }
 
 GemmPlan plan_gemm(const KernelSet& set, const MatmulProblem& problem, const Product& product, std::int64_t batch) {
@@ -191,15 +211,13 @@ GemmPlan plan_gemm(const KernelSet& set, const MatmulProblem& problem, const Pro
   plan.fixed_order = problem.fixed_order || !plan.kernel->streams;
   plan.accumulates_in_out = product.out.dtype == problem.accumulator && (product.out.column_stride == 1 || n == 1);
 
-  // At twice the speed, the bf16 kernel repays its packing with half as many rows.
-  const bool has_bf16_kernel = set.gemm_bf16.multiply != nullptr && is_bf16(plan.a) && is_bf16(plan.b);
   if (uses_eigen(set, problem)) {
     plan.method = GemmMethod::eigen;
-  } else if (m <= most_few_rows(*plan.kernel, problem, product.b) / (has_bf16_kernel ? 2 : 1)) {
+  } else if (m <= most_few_rows(set, problem, product)) {
     plan.method = GemmMethod::few_rows;
   } else {
     plan.method = GemmMethod::tiles;
-    if (has_bf16_kernel) plan.bf16_kernel = &set.gemm_bf16;
+    if (has_bf16_kernel(set, problem, product)) plan.bf16_kernel = &set.gemm_bf16;
   }
 
   plan_reading(plan, product, batch);
@@ -207,7 +225,7 @@ GemmPlan plan_gemm(const KernelSet& set, const MatmulProblem& problem, const Pro
   // A fast core does about 80 multiply-adds in a nanosecond, or 45 with narrower vectors than AVX-512's. Reading B
   // costs as much as several rows.
   const double multiply_adds =
-      static_cast<double>(batch) * static_cast<double>(m + 6) * static_cast<double>(n) * static_cast<double>(k + 8);
+      static_cast<double>(batch) * static_cast<double>(m + 6) * static_cast<double>(n) * (static_cast<double>(k) + 8);
   plan.threads = threads_for(multiply_adds / (plan.kernel->tile_columns * plan.kernel->word_bytes > 64 ? 80 : 45));
   plan.depth_parts = choose_depth_parts(plan, product, batch);
   plan.keeps_totals = true;

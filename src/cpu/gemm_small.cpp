@@ -33,7 +33,7 @@ bool multiply_if_small(const kernels::GemmKernel& kernel, const MatmulProblem& p
   alignas(64) std::byte packed_b[kPackedBytes], packed_a[kMostTileRows * kernels::kPanelStride * sizeof(double)];
   source.pack_b({b.data, b.columns, b.rows, b.column_stride, b.row_stride}, packed_b);
 
-  const bool reads_a_in_place = kernel.takes_any_stride && a.column_stride == 1;
+  const bool reads_a_in_place = a.column_stride == 1;
   const kernels::Upcoming nothing = {};
   for (std::int64_t row = 0, rows = 0; row < out.rows; row += rows) {
     rows = next_rows(out.rows - row, kernel.tile_rows, kernel.tile_rows);

@@ -46,8 +46,8 @@ TEST(CpuMatmul, FewRowsAgainstLargeWeights) {
   for (const bool is_ordered : {true, false}) {
     for (const DType dtype : {DType::fp32, DType::bf16}) {
       const LargeProduct product(dtype, Precision::fp32, is_ordered, 33, 523);
-      product.expect_rows({1, 2, 3, 5, 32, 33}, Layout::padded);
-      product.expect_rows({1, 2, 3, 5, 12, 13, 31}, Layout::column_major);
+      product.expect_rows({1, 2, 3, 5, 12, 32, 33}, Layout::padded);
+      product.expect_rows({1, 2, 3, 5, 8, 9, 12, 13, 16, 17, 31}, Layout::column_major);
     }
     for (const DType dtype : {DType::fp32, DType::fp16, DType::fp64}) {
       const LargeProduct product(dtype, Precision::tf32, is_ordered, 13, 270);
@@ -64,6 +64,12 @@ TEST(CpuMatmul, WeightsDeeperThanABlock) {
   for (const DType dtype : {DType::fp32, DType::bf16}) {
     LargeProduct(dtype, Precision::fp32, /*is_ordered=*/true, 13, 1100).expect_rows({7, 13}, Layout::column_major);
   }
+}
+
+/// Its last block is too short for any but the kernel that takes rows in groups.
+TEST(CpuMatmul, GroupsOfRowsEndInAShortBlock) {
+  LargeProduct(DType::fp32, Precision::fp32, /*is_ordered=*/false, 11, 4096 + 7)
+      .expect_rows({8, 11}, Layout::column_major);
 }
 
 TEST(CpuMatmul, ThreadsShareOutTheDepthOfNarrowWeights) {

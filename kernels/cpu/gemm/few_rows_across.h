@@ -11,11 +11,7 @@ namespace mantissa::kernels::inline MANTISSA_ISA {
 template <class Reader, int kRows>
 class FewRowsAcross {
  public:
-  static void multiply(const FewRows& product) {
-    for (std::int64_t first = 0; first < product.b.count; first += block_columns(product)) {
-      FewRowsAcross(product, first).add_all();
-    }
-  }
+  static void multiply(const FewRows& product) { FewRowsAcross(product).add_all(); }
 
  private:
   using Word = typename Reader::Word;
@@ -25,19 +21,11 @@ class FewRowsAcross {
   static constexpr std::int64_t kColumns = kVectors * kWidth;
   using Sums = Vec<Word>[kRows][kVectors];
 
-  /// With AVX-512 the parked sums fill half of the L1 cache. With AVX2, long streams matter more.
-  static std::int64_t block_columns(const FewRows& product) {
-    return kVectorBytes == 64 ? 16384 / (kRows * std::int64_t{sizeof(Word)}) : product.b.count;
-  }
+  explicit FewRowsAcross(const FewRows& product)
+      : product_(product), columns_(product.b.count), groups_((product.totals.rows - 1) / kRows + 1) {}
 
-  FewRowsAcross(const FewRows& product, std::int64_t first)
-      : product_(product),
-        first_(first),
-        columns_(lesser_of(block_columns(product), product.b.count - first)),
-        groups_((product.totals.rows - 1) / kRows + 1) {}
-
-  /// The hardware prefetches long streams best. So in a free order, a band's rows are far apart, and each goes on where
-  /// it ended in the band before. An odd distance spreads them over the cache's sets.
+  /// The hardware prefetches long streams best. So in a free order, a band's rows are
+  /// far apart, and each goes on where it ended in the band before. An odd distance spreads them over the cache's sets.
   void add_all() const {
     const std::int64_t depth = product_.b.depth;
     const bool is_spread = !product_.fixed_order && depth >= 8 * kBand;
@@ -70,13 +58,12 @@ class FewRowsAcross {
         factors[group][i / kRows][i % kRows] = a[i % kRows * product_.a_stride + i / kRows * apart];
       });
     }
-    const Element* b = static_cast<const Element*>(product_.b.data) + k * b_stride + first_;
+    const Element* b = static_cast<const Element*>(product_.b.data) + k * b_stride;
     auto* parked = static_cast<Sums*>(product_.parked);
     for (const Element* end = b + columns_ / kColumns * kColumns; b != end; b += kColumns) {
-      if constexpr (kVectorBytes == 64) {  // With AVX2 this was slower than the hardware's prefetching.
-        unrolled<kDepth>([&](int i) MANTISSA_LAMBDA {
-          prefetch<(kColumns * kElementBytes + 63) / 64>(b + i * step, kBand * b_stride * kElementBytes);
-        });
+      if constexpr (kVectorBytes == 64 && kRows >= 4) {  // So much arithmetic leaves the hardware's prefetching behind.
+        unrolled<kDepth>(
+            [&](int i) MANTISSA_LAMBDA { prefetch<kColumns * kElementBytes / 64, Cache::first>(b + i * step, 1024); });
       }
       for (std::int64_t group = 0; group < groups; ++group) add_tile<kDepth>(factors[group], b, step, *parked++);
     }
@@ -111,7 +98,7 @@ class FewRowsAcross {
     const Totals totals = product_.totals;
     for (std::int64_t row = 0; row < totals.rows; ++row) {
       const Sums* parked = static_cast<const Sums*>(product_.parked) + row / kRows;
-      Word* to = static_cast<Word*>(totals.data) + row * totals.row_stride + first_;
+      Word* to = static_cast<Word*>(totals.data) + row * totals.row_stride;
       for (std::int64_t column = 0; column < columns_; column += 2 * kWidth) {
         const Vec<Word>* sums = parked[column / kColumns * groups_][row % kRows] + column % kColumns / kWidth;
         Vec<Word> low = sums[0], high = sums[1];
@@ -129,7 +116,7 @@ class FewRowsAcross {
   }
 
   const FewRows product_;
-  std::int64_t first_, columns_, groups_;
+  std::int64_t columns_, groups_;
 };
 
 }  // namespace mantissa::kernels::inline MANTISSA_ISA

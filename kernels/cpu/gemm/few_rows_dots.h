@@ -22,8 +22,7 @@ class FewRowsDots {
       });
       for (std::int64_t row = 0; row < totals.rows; row += kRows) {
         Word dots[kRows][kColumns];
-        multiply_tile(static_cast<const Word*>(product.a) + row * product.a_stride, product.a_stride, columns, b.depth,
-                      dots);
+        multiply_tile(static_cast<const Word*>(product.a) + row * product.a_stride, product.a_stride, columns, b, dots);
         for (std::int64_t r = 0; r < lesser_of<std::int64_t>(kRows, totals.rows - row); ++r) {
           Word* to = static_cast<Word*>(totals.data) + (row + r) * totals.row_stride;
           for (std::int64_t c = 0, column = first; c < kColumns && column < b.count; ++c, column += apart) {
@@ -37,17 +36,27 @@ class FewRowsDots {
  private:
   using Word = typename Reader::Word;
   using Element = typename Reader::Element;
-  // Twelve sums leave no register for converting B.
-  static constexpr int kColumns = kRows == 4 && std::is_same_v<Reader, PlainReader<Word>> ? 3 : 8 / kRows;
+  static constexpr std::int64_t kElementBytes = sizeof(Element);
+  // With AVX2, twelve sums leave no register for converting B.
+  static constexpr int kSums = kVectorBytes == 64                                        ? 24
+                               : kRows == 4 && std::is_same_v<Reader, PlainReader<Word>> ? 12
+                                                                                         : 8;
+  static constexpr int kColumns = kSums / kRows < 8 ? kSums / kRows : 8;
+  // Else the hardware's own prefetching keeps up.
+  static constexpr bool kPrefetches = kVectorBytes == 64 && (kRows > 1 || kElementBytes == 2);
 
   MANTISSA_KERNEL static void multiply_tile(const Word* a, std::int64_t a_stride, const Element* const* columns,
-                                            std::int64_t depth, Word (&dots)[kRows][kColumns]) {
+                                            const OperandBlock& b, Word (&dots)[kRows][kColumns]) {
+    // A short column's stream goes on in the next tile's.
+    const std::int64_t ahead = b.depth * kElementBytes <= 3072 ? b.count_stride * kElementBytes : 1024;
     Vec<Word> sums[kRows][kColumns];
     const auto for_each_sum = [](const auto& body) MANTISSA_LAMBDA {
       unrolled<kRows * kColumns>([&](int i) MANTISSA_LAMBDA { body(i / kColumns, i % kColumns); });
     };
     for_each_sum([&](int r, int c) MANTISSA_LAMBDA { sums[r][c] = Vec<Word>{}; });
-    for_each_vector<Word>(depth, [&](std::int64_t k, std::int64_t lanes) MANTISSA_LAMBDA {
+    for_each_vector<Word>(b.depth, [&](std::int64_t k, std::int64_t lanes) MANTISSA_LAMBDA {
+      if constexpr (kPrefetches)
+        unrolled<kColumns>([&](int c) MANTISSA_LAMBDA { prefetch<1, Cache::first>(columns[c] + k, ahead); });
       // The operand of which the tile has fewer stays in registers, while the other passes through one.
       constexpr bool kHoldsA = kRows < kColumns;
       const auto read = [&](bool is_a, int i) MANTISSA_LAMBDA {

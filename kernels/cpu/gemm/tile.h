@@ -10,9 +10,6 @@ namespace mantissa::kernels::inline MANTISSA_ISA {
 inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kVectorBytes == 64 ? 4 : 2;
 
-/// Whether rows of A may be any distance apart. With AVX-512, only packed rows have been measured.
-inline constexpr bool kTakesAnyStride = kVectorBytes < 64;
-
 template <class Word>
 inline constexpr std::int64_t kTileColumns = std::int64_t{kTileVectors} * kLanes<Word>;
 
@@ -52,9 +49,9 @@ struct Strip {
   Prefetcher prefetcher;
 };
 
-/// The words in one round of the loop. Beside the narrower tile's arithmetic, the loop's own instructions count, above
-/// all while the core runs a second thread.
-inline constexpr int kUnrolledWords = kVectorBytes == 32 && MANTISSA_NATIVE ? 4 : 1;
+/// The words in one round of the loop. Beside a tile's arithmetic the loop's own instructions count, above all while
+/// the core runs a second thread.
+inline constexpr int kUnrolledWords = kVectorBytes >= 32 && MANTISSA_NATIVE ? 4 : 1;
 
 /// Left to see through it, g++ keeps an offset for each row and each unrolled word, more than there are registers.
 template <class T>
@@ -73,8 +70,9 @@ MANTISSA_KERNEL void multiply_run(Strip<Step>& strip, std::int64_t word, std::in
   Vec<Sum> sums[kRows][kVectors];
   unrolled<kRows * kVectors>([&](int i) MANTISSA_LAMBDA { sums[i / kVectors][i % kVectors] = Vec<Sum>{}; });
   const Word *a[kRows], *b = strip.b + word * kTileColumns<Word>;
-  unrolled<kRows>(
-      [&](int r) MANTISSA_LAMBDA { a[r] = hidden(strip.a + r * (kTakesAnyStride ? strip.a_stride : kPanelStride)); });
+  unrolled<kRows>([&](int r) MANTISSA_LAMBDA {
+    a[r] = hidden(strip.a + r * (Step::kWordDepth == 1 ? strip.a_stride : kPanelStride));
+  });
   const auto add_word = [&](int i) MANTISSA_LAMBDA {
     Vec<Word> columns[kVectors];
     unrolled<kVectors>([&](int v)
