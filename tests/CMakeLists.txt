@@ -63,7 +63,11 @@ foreach(set avx2 avx512 avx512_bf16)
 endforeach()
 
 foreach(target IN LISTS targets)
-  add_test(NAME ops/${target} COMMAND op_tests ${target} --gtest_brief=1)
+  if(MANTISSA_SANITIZE STREQUAL "thread" AND target MATCHES "emulated")
+    mantissa_skip_test(ops/${target} "it is very slow under TSan, and uses threads as the native sets do")
+  else()
+    add_test(NAME ops/${target} COMMAND op_tests ${target} --gtest_brief=1)
+  endif()
   set_tests_properties(ops/${target} PROPERTIES SKIP_RETURN_CODE 77 LABELS cpu)
 endforeach()
 

@@ -24,8 +24,9 @@ fs::path true_name(const std::string& file) {
 bool can_be_saved(const fs::path& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  if (fs::is_directory(status) || (fs::exists(status) && access(path.c_str(), W_OK) != 0)) return false;
-  return fs::is_other(status) || access(path.parent_path().c_str(), W_OK) == 0;
+  if (!fs::status_known(status) || fs::is_directory(status)) return false;
+  if (fs::exists(status) && access(path.c_str(), W_OK) != 0) return false;
+  return fs::is_other(status) || access((path.parent_path() / ".").c_str(), W_OK) == 0;
 }
 
 void print(const TopK& best, Metric metric) {

@@ -40,12 +40,15 @@ void* CachingAllocator::allocate(std::int64_t bytes) {
     }
     lock.lock();
   }
-  if (block != nullptr) usage_.live_bytes += size;
+  if (block == nullptr) return nullptr;
+  usage_.live_bytes += size;
+  source_.mark_usable(block, bytes, size);
   return block;
 }
 
 void CachingAllocator::deallocate(void* block, std::int64_t bytes) noexcept {
   const std::int64_t size = size_class(bytes);
+  source_.mark_usable(block, 0, size);
   if (!try_to_cache(block, size)) source_.give_back(block, size);
 }
 

@@ -15,6 +15,8 @@ class MemorySource {
   /// Aligned to at least 64 bytes. Null if there is none left.
   virtual void* acquire(std::int64_t bytes) = 0;
   virtual void give_back(void* block, std::int64_t bytes) noexcept = 0;
+  /// Tells a sanitizer that only so many bytes at the start of a block may be touched.
+  virtual void mark_usable(void* /*block*/, std::int64_t /*usable*/, std::int64_t /*bytes*/) noexcept {}
 };
 
 /// Keeps freed blocks for reuse, so that a loop does not fault its pages in again each time. When they exceed the cap,

@@ -10,6 +10,11 @@
 
 #include "base/numbers.h"
 
+// Its macros do nothing without ASan.
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace mantissa::cpu {
 namespace {
 
@@ -39,12 +44,20 @@ class HostMemory final : public MemorySource {
   }
 
   void give_back(void* block, std::int64_t bytes) noexcept override {
+    mark_usable(block, bytes, bytes);
     if (bytes < kHugePage) {
       std::free(block);
     } else {
       munmap(block, to_size(mapped_length(bytes)));
     }
   }
+
+#ifdef ASAN_POISON_MEMORY_REGION
+  void mark_usable(void* block, std::int64_t usable, std::int64_t bytes) noexcept override {
+    ASAN_UNPOISON_MEMORY_REGION(block, to_size(usable));
+    ASAN_POISON_MEMORY_REGION(static_cast<std::byte*>(block) + usable, to_size(bytes - usable));
+  }
+#endif
 
  private:
   static std::int64_t memory_and_swap() {

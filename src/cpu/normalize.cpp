@@ -41,7 +41,7 @@ Execution normalize(const KernelSet& set, const NormalizeProblem& problem) {
   Lines lines(problem.input, problem.out, last);
   const std::int64_t length = lines.length();
   const auto threads = static_cast<int>(std::min<std::int64_t>(
-      threads_for(0.6 * static_cast<double>(lines.count()) * static_cast<double>(length + 32)), lines.count()));
+      threads_for(0.6 * static_cast<double>(lines.count()) * (static_cast<double>(length) + 32)), lines.count()));
   // Lines that share their cache lines go together, as long as they fit in a few megabytes.
   const bool shares_cache_lines = lines.are_interleaved() || problem.out.strides[last] != 1;
   lines.set_group_size(std::max((problem.input.dtype == dtype && problem.out.dtype == dtype ? 16384 : 3072) / length,

@@ -23,7 +23,8 @@ class Reduction {
         problem_(problem),
         lines_(problem.input, problem.out, problem.out.shape.size()),
         blocks_(divide_up(lines_.length(), kSumBlock)),
-        threads_(threads_for(0.15 * static_cast<double>(lines_.count()) * static_cast<double>(lines_.length() + 32))) {
+        threads_(
+            threads_for(0.15 * static_cast<double>(lines_.count()) * (static_cast<double>(lines_.length()) + 32))) {
     const DType dtype = problem.input.dtype;
     const bool is_readable = is_float(dtype) || dtype == problem.accumulator;
     is_across_ = is_readable && lines_.are_side_by_side() && problem.outcome != ReduceTo::position;

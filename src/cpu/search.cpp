@@ -81,7 +81,7 @@ std::optional<Execution> search(const KernelSet& set, const SearchProblem& probl
 
   const JointLayout<3> batch = joint_layout(rank - 2, whole.a, whole.b, whole.out);
   const int threads = threads_for(static_cast<double>(batch.count()) * static_cast<double>(m + 6) *
-                                  static_cast<double>(n) * static_cast<double>(depth + 16) / 80);
+                                  static_cast<double>(n) * (static_cast<double>(depth) + 16) / 80);
   // Threads take whole blocks of rows if the columns are too few to share out.
   const bool shares_rows = n < std::int64_t{4096} * threads && batch.count() * m >= std::int64_t{32} * threads;
   const std::int64_t most_rows =

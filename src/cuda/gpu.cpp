@@ -77,8 +77,11 @@ void Gpu::copy_rounding(const View& from, const View& to, kernels::cuda::Roundin
 Execution Gpu::transfer(const View& from, const View& to) {
   const CurrentDevice current("copy between devices", index_);
   // What comes from a bad index must not pass for an answer on a device that knows nothing of it.
-  if (is_gpu(from.device))
-    static_cast<Gpu&>(gpus().backend(from.device.index())).report_bad_index("copy between devices");
+  if (is_gpu(from.device)) {
+    // During its known-answer check, this one is not among gpus() yet.
+    Gpu& source = from.device == device() ? *this : static_cast<Gpu&>(gpus().backend(from.device.index()));
+    source.report_bad_index("copy between devices");
+  }
   if (from.device.kind() == to.device.kind()) {
     // This call is ordered with the work of both GPUs, and goes through the host if they cannot reach each other.
     current.check(cudaMemcpyPeer(to.data, to.device.index(), from.data, from.device.index(), bytes_of(to)));

@@ -44,6 +44,7 @@ TEST_F(Traces, AForkedChildLeavesTheReportAndTheTraceAlone) {
 }
 
 TEST_F(Traces, TheProfilesMemoryIsBounded) {
+  if (kHasAddressSanitizer || kHasThreadSanitizer) GTEST_SKIP() << "a sanitizer holds freed memory back";
   const auto peak = [&](const std::string& count) {
     return std::stol(start("subject", "many " + count, "MANTISSA_PROFILE=1").out);
   };

@@ -60,6 +60,13 @@ class Docs(unittest.TestCase):
     def test_that_program_is_the_quickstart_example(self) -> None:
         self.assertEqual(readme_program()[0].code, (ROOT / "examples/quickstart.cpp").read_text(encoding="utf-8"))
 
+    def test_the_model_op_is_the_library_s_own(self) -> None:
+        def bare(code: str) -> str:
+            return re.sub(r"//.*|\s", "", code)
+
+        shown = next(block for block in read_page(ROOT / "CONTRIBUTING.md").blocks if "cumsum(" in block.code)
+        self.assertTrue(bare(shown.code) in bare((ROOT / "src/ops/reduce.cpp").read_text(encoding="utf-8")))
+
     def test_links_and_anchors_resolve(self) -> None:
         links = [(page, number, link) for page in pages_in(ROOT) for number, link in relative_links(page)]
         self.assertTrue(links)

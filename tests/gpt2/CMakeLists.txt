@@ -14,7 +14,11 @@ add_test(NAME examples/gpt2 COMMAND gpt2_tests --gtest_brief=1)
 add_executable(gpt2_answer_tests answers_test.cpp)
 target_link_libraries(gpt2_answer_tests PRIVATE gpt2_objects mantissa::mantissa GTest::gtest)
 target_compile_options(gpt2_answer_tests PRIVATE -O0)
-add_test(NAME examples/gpt2/distilgpt2
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_model.sh $<TARGET_FILE:gpt2_answer_tests>
-                 ${CMAKE_CURRENT_SOURCE_DIR}/distilgpt2_answers.safetensors 1e-3 --gtest_brief=1)
+if(MANTISSA_SANITIZE)
+  mantissa_skip_test(examples/gpt2/distilgpt2 "the kernels are not optimized under a sanitizer, and it is too large")
+else()
+  add_test(NAME examples/gpt2/distilgpt2
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_model.sh $<TARGET_FILE:gpt2_answer_tests>
+                   ${CMAKE_CURRENT_SOURCE_DIR}/distilgpt2_answers.safetensors 1e-3 --gtest_brief=1)
+endif()
 set_tests_properties(examples/gpt2/distilgpt2 PROPERTIES SKIP_RETURN_CODE 77 LABELS download)

@@ -30,6 +30,16 @@ void run_rounds(int rounds, std::mt19937_64& random) {
   }
 }
 
+TEST(Memory, ASanSeesBeyondATensorAndIntoTheCache) {
+  if (!kHasAddressSanitizer) GTEST_SKIP() << "it needs ASan";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  Tensor x = zeros({3});
+  volatile float* const values = x.mutable_data<float>();
+  EXPECT_DEATH(values[3] = 1, "AddressSanitizer");
+  x = Tensor();
+  EXPECT_DEATH(values[0] = 1, "AddressSanitizer");
+}
+
 TEST(Memory, StaysFlatOverAMillionOpsOfChangingShapes) {
   const Threads threads(2);
   std::mt19937_64 random(1);

@@ -77,7 +77,6 @@ TEST(Threads, OursLeaveSignalsToTheProgram) {
 }
 
 TEST(Threads, APinnedCallerDoesNotConfineTheLibrary) {
-  if (kHasThreadSanitizer) GTEST_SKIP() << "TSan cannot follow a fork of a process with threads";
   const auto own_cpus = [] {
     cpu_set_t cpus;
     sched_getaffinity(0, sizeof cpus, &cpus);
