@@ -50,6 +50,7 @@ TEST_P(Saving, AFailureLeavesTheOldFileAndNothingElse) {
 }
 
 TEST_P(Saving, ACrashLeavesTheOldFile) {
+  if (kHasThreadSanitizer) GTEST_SKIP() << "it needs a fork";
   const auto path = folder_.write("weights", "old");
   in_forked_child([&] {
     limit_file_size([](int) { _exit(0); });  // In the middle of a write, and with no destructor.

@@ -5,10 +5,14 @@ mantissa_link_cuda(process_tests)
 add_test(NAME process COMMAND process_tests --gtest_brief=1 --gtest_filter=-Fork.*)
 
 # It replaces operator new, and stands between the library and the system's memory.
-mantissa_add_test_program(allocation_tests ../support/unit_main.cpp failing_memory.cpp allocation_test.cpp)
-target_link_options(allocation_tests PRIVATE LINKER:--wrap=aligned_alloc,--wrap=mmap)
-mantissa_link_cuda(allocation_tests)
-add_test(NAME process/allocation COMMAND allocation_tests --gtest_brief=1)
+if(MANTISSA_SANITIZE STREQUAL "thread")
+  mantissa_skip_test(process/allocation "TSan keeps operator new for itself")
+else()
+  mantissa_add_test_program(allocation_tests ../support/unit_main.cpp failing_memory.cpp allocation_test.cpp)
+  target_link_options(allocation_tests PRIVATE LINKER:--wrap=aligned_alloc,--wrap=mmap)
+  mantissa_link_cuda(allocation_tests)
+  add_test(NAME process/allocation COMMAND allocation_tests --gtest_brief=1)
+endif()
 
 # These need a process in which nothing has used the library yet.
 foreach(program statics first_use)
@@ -22,7 +26,6 @@ add_test(NAME process/statics-recorded COMMAND statics)
 set_tests_properties(process/statics-recorded PROPERTIES ENVIRONMENT "MANTISSA_PROFILE=1;MANTISSA_TRACE=statics.json")
 
 if(MANTISSA_SANITIZE STREQUAL "thread")
-  target_link_options(allocation_tests PRIVATE LINKER:--allow-multiple-definition) # TSan has an operator new too.
   mantissa_skip_test(process/fork "TSan cannot follow a fork of a process with threads")
 else()
   add_test(NAME process/fork COMMAND process_tests --gtest_brief=1 --gtest_filter=Fork.*)

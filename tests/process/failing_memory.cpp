@@ -17,7 +17,6 @@ constinit std::atomic<std::int64_t> live = 0;
 
 std::atomic<std::int64_t>& allowance(Allocations kind) { return allowances[static_cast<std::size_t>(kind)]; }
 
-// Relaxed, since an order between threads would hide races from TSan.
 bool may_allocate(Allocations kind) { return allowance(kind).fetch_sub(1, std::memory_order_relaxed) > 0; }
 
 void* allocate(std::size_t bytes, std::size_t alignment) noexcept {
