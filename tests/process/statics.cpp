@@ -34,7 +34,16 @@ class User {
   mantissa::Tensor kept_;
 };
 
-// It is made before any static object of the library, and destroyed after them.
+/// It is complete before the library's first use, and so is destroyed after any static object that this makes.
+struct LateUser {
+  LateUser() = default;
+  LateUser(const LateUser&) = delete;
+  LateUser& operator=(const LateUser&) = delete;
+  ~LateUser() { check("in the last destructor"); }
+};
+
+[[gnu::init_priority(101)]] const LateUser kLast;
+// It is made before any static object of the library.
 [[gnu::init_priority(102)]] const User kFirst;
 const User kOrdinary;
 
