@@ -20,13 +20,16 @@ fs::path true_name(const std::string& file) {
   return error ? fs::absolute(file) : path;
 }
 
-/// A regular file is replaced by a new one from the same folder.
-bool can_be_saved(const fs::path& path) {
+/// A regular file is replaced by a new one from the same folder, unless it is named as an open descriptor.
+bool can_be_saved(const std::string& file) {
+  const fs::path path = true_name(file);
+  const bool is_descriptor = file.starts_with("/dev/std") || file.starts_with("/dev/fd/") || file.starts_with("/proc/");
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (!fs::status_known(status) || fs::is_directory(status)) return false;
   if (fs::exists(status) && access(path.c_str(), W_OK) != 0) return false;
-  return fs::is_other(status) || access((path.parent_path() / ".").c_str(), W_OK) == 0;
+  return fs::is_other(status) || (is_descriptor && fs::exists(status)) ||
+         access((path.parent_path() / ".").c_str(), W_OK) == 0;
 }
 
 void print(const TopK& best, Metric metric) {
@@ -50,7 +53,7 @@ void check_outputs(const SearchOptions& options) {
     const fs::path path = true_name(*file);
     if (std::ranges::find(taken, path) != taken.end())
       throw ArgumentError(text("{} is named twice, so a result would overwrite it", in_quotes(*file)));
-    if (!can_be_saved(path)) throw FileError(text("cannot write {}", in_quotes(*file)));
+    if (!can_be_saved(*file)) throw FileError(text("cannot write {}", in_quotes(*file)));
     taken.push_back(path);
   }
 }

@@ -14,14 +14,19 @@
 #include <system_error>
 
 #include "base/check.h"
+#include "base/environment.h"
 #include "base/numbers.h"
 
 namespace mantissa::io {
 namespace {
 
+struct LinkEnd {
+  std::filesystem::path path;
+  bool is_descriptor;  ///< The path is a link in /proc to an open file. Whoever holds that would not see a new one.
+};
+
 /// Where a chain of symbolic links ends, whether or not a file is there. Saving replaces that, and keeps the links.
-/// Nothing if it leads to an open descriptor, as /dev/stdout does: whoever holds that would not see a new file.
-std::optional<std::filesystem::path> link_target(std::filesystem::path path) {
+LinkEnd follow_links(std::filesystem::path path) {
   constexpr int kMostLinks = 40;
   std::error_code error;
   for (int links = 0; links < kMostLinks; ++links) {
@@ -29,10 +34,20 @@ std::optional<std::filesystem::path> link_target(std::filesystem::path path) {
     if (error) break;
     struct statfs system = {};
     if (statfs((path.parent_path() / ".").c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
-      return std::nullopt;
+      return {path, true};
     path = path.parent_path() / target;
   }
-  return path;
+  return {path, false};
+}
+
+/// For a regular file behind such a link. Opened anew it would have a position of its own, and the holder's next write
+/// would land on what was saved.
+int open_descriptor(const std::filesystem::path& link) {
+  std::error_code error;
+  const std::optional<std::int64_t> number = parse_integer(link.filename().native());
+  if (number && std::filesystem::equivalent(link.parent_path(), "/proc/self/fd", error))
+    return fcntl(static_cast<int>(*number), F_DUPFD_CLOEXEC, 0);
+  return open(link.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
 }
 
 /// As far as the saver's rights and the file system allow.
@@ -106,9 +121,9 @@ OutputFile::OutputFile(const char* op, const std::filesystem::path& path) : File
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (!exists && (errno != ENOENT || path.empty())) fail_to("write it");
-  const std::optional<std::filesystem::path> target = link_target(path);
-  if (!target || (exists && !S_ISREG(old.st_mode))) {
-    descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC | (S_ISREG(old.st_mode) ? O_APPEND : 0));
+  const LinkEnd end = follow_links(path);
+  if (end.is_descriptor || (exists && !S_ISREG(old.st_mode))) {
+    descriptor_ = S_ISREG(old.st_mode) ? open_descriptor(end.path) : open(path.c_str(), O_WRONLY | O_CLOEXEC);
     if (descriptor_ < 0) fail_to("write it");
     return;
   }
@@ -116,7 +131,7 @@ OutputFile::OutputFile(const char* op, const std::filesystem::path& path) : File
   if (exists && access(path.c_str(), W_OK) != 0) fail_to("write it");
 
   static std::atomic<std::uint64_t> serial = 0;
-  destination_ = *target;
+  destination_ = end.path;
   do {
     temporary_ = destination_.parent_path() / text(".mantissa-{}-{}.tmp", getpid(), serial++);
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);

@@ -90,10 +90,12 @@ TEST_P(Saving, KeepsTheOwnerAndTheGroup) {
 
 TEST_P(Saving, AddsToAnOpenDescriptor) {
   save(folder_ / "plain", arange(3));
-  const int descriptor = open(folder_.write("log", "old").c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  const int descriptor = open(folder_.write("log", "").c_str(), O_WRONLY | O_CLOEXEC);
+  EXPECT_EQ(write(descriptor, "before", 6), 6);
   save("/dev/fd/" + std::to_string(descriptor), arange(3));
+  EXPECT_EQ(write(descriptor, "after", 5), 5);
   close(descriptor);
-  EXPECT_EQ(contents_of(folder_ / "log"), "old" + contents_of(folder_ / "plain"));
+  EXPECT_EQ(contents_of(folder_ / "log"), "before" + contents_of(folder_ / "plain") + "after");
 }
 
 TEST_P(Saving, APipeThatLosesItsReaderIsAnError) {
