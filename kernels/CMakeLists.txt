@@ -24,6 +24,7 @@ function(mantissa_compile_for_set target set)
   if(arg_EMULATED)
     set(name ${set}_emulated)
     set(flags "")
+    target_compile_definitions(${target} PRIVATE MANTISSA_EMULATED)
   endif()
 
   target_link_libraries(${target} PRIVATE mantissa_kernels)

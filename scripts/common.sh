@@ -6,6 +6,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 readonly root
 export CCACHE_BASEDIR=$root # Clones in other folders then share the cache.
 export CCACHE_NOHASHDIR=1   # And so do build folders, even with debug information.
+export CCACHE_DEPEND=1      # A miss then costs no run of the preprocessor.
+# Without this it caches nothing that uses a precompiled header.
+export CCACHE_SLOPPINESS=pch_defines,time_macros
 
 readonly library_packages=(g++ cmake ninja-build libeigen3-dev libfmt-dev librandom123-dev libcli11-dev
   nlohmann-json3-dev libxxhash-dev)

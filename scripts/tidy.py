@@ -1,6 +1,7 @@
 """Runs clang-tidy on each file of a configured build folder, on all cores."""
 
 import argparse
+import functools
 import hashlib
 import json
 import os
@@ -15,43 +16,67 @@ from pathlib import Path
 REPEATS = ("_emulated.dir/", "_avx512.dir/")
 
 # With its default budget, the analyzer spends most of the run on a few long templates.
-ANALYZER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
+QUICK_NODES = 10_000
+DEEP_NODES = 30_000
 
 # From version 21 on it does not search the system's headers, which makes it several times as fast.
 CLANG_TIDY = "clang-tidy-22"
+# It reads only those precompiled headers that its own version made.
+CLANG = "clang++-22"
 
 # For omp.h. Debian's packages with Clang's own exclude each other.
 GCC_HEADERS = subprocess.run(["g++", "-print-file-name=include"], capture_output=True, text=True, check=True).stdout
+CLANG_OPTIONS = ["-Wno-unknown-warning-option", f"-idirafter{GCC_HEADERS.strip()}"]
+
+# CMake's name for a header to precompile. It is compiled through a source with this name and ".cxx".
+PRECOMPILED = "cmake_pch.hxx"
 
 Command = dict[str, str]
 
 
-def fingerprint(commands: list[Command]) -> str:
+def with_output(command: Command, output: str) -> list[str]:
+    words = shlex.split(command["command"])
+    words[words.index("-o") + 1] = output
+    return words
+
+
+@functools.cache
+def file_digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def fingerprint(commands: list[Command], nodes: int) -> str:
     """Of all that decides a file's findings: its commands, what they include, and the checks."""
-    digest = hashlib.sha256(Path(__file__).read_bytes())
-    for folder in Path(commands[0]["file"]).parents:
-        if (folder / ".clang-tidy").exists():
-            digest.update((folder / ".clang-tidy").read_bytes())
+    settings = [folder / ".clang-tidy" for folder in Path(commands[0]["file"]).parents]
+    inputs = [Path(__file__), *filter(Path.exists, settings)]
+    digest = hashlib.sha256(str(nodes).encode())
     for command in commands:
-        words = shlex.split(command["command"])
-        words[words.index("-o") + 1] = "-"
         digest.update(command["command"].encode())
-        digest.update(
-            subprocess.run([*words, "-E", "-C"], cwd=command["directory"], capture_output=True, check=False).stdout
+        listing = subprocess.run(
+            [*with_output(command, "-"), "-M"], cwd=command["directory"], capture_output=True, text=True, check=False
         )
+        digest.update(listing.stderr.encode())
+        inputs += [Path(command["directory"], name) for name in shlex.split(listing.stdout.replace("\\\n", ""))[1:]]
+    digest.update(b"".join(map(file_digest, inputs)))
     return digest.hexdigest()
 
 
-def findings(database: Path, commands: list[Command]) -> str:
+def precompile(command: Command) -> None:
+    """Clang's driver takes HEADER.pch for `-include HEADER`."""
+    output = command["file"].removesuffix(".cxx") + ".pch"
+    Path(output).unlink(missing_ok=True)
+    words = [CLANG, *with_output(command, output)[1:], *CLANG_OPTIONS, "-fpch-instantiate-templates"]
+    subprocess.run(words, cwd=command["directory"], check=True)
+
+
+def findings(database: Path, commands: list[Command], nodes: int) -> str:
     """Empty if the file is clean. That is remembered until something changes."""
     file = commands[0]["file"]
-    stamp = database / fingerprint(commands)
+    stamp = database / fingerprint(commands, nodes)
     if stamp.exists():
         return ""
-    extras = [
-        f"--extra-arg={word}"
-        for word in ("-Wno-unknown-warning-option", f"-idirafter{GCC_HEADERS.strip()}", *ANALYZER_BUDGET)
-    ]
+    budget = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={nodes}"]
+    extras = [f"--extra-arg={word}" for word in (*CLANG_OPTIONS, *budget)]
     result = subprocess.run(
         [CLANG_TIDY, "--quiet", "-p", str(database), *extras, file], capture_output=True, text=True, check=False
     )
@@ -65,7 +90,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("only", nargs="*", help="parts of paths; without them, all files")
+    parser.add_argument("--deep", action="store_true", help="let the static analyzer follow more paths")
     arguments = parser.parse_args()
+    nodes = DEEP_NODES if arguments.deep else QUICK_NODES
 
     commands: list[Command] = json.loads((arguments.build / "compile_commands.json").read_text(encoding="utf-8"))
     commands = [entry for entry in commands if not any(repeat in entry["command"] for repeat in REPEATS)]
@@ -75,13 +102,17 @@ def main() -> None:
     database.mkdir(exist_ok=True)
     (database / "compile_commands.json").write_text(json.dumps(commands), encoding="utf-8")
 
+    headers = [command for command in commands if PRECOMPILED in command["file"]]
     by_file: dict[str, list[Command]] = {}
     for command in commands:
-        if any(part in command["file"] for part in arguments.only or [""]):
+        if command not in headers and any(part in command["file"] for part in arguments.only or [""]):
             by_file.setdefault(command["file"], []).append(command)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(precompile, headers))
         reports = [
-            report for report in pool.map(lambda entries: findings(database, entries), by_file.values()) if report
+            report
+            for report in pool.map(lambda entries: findings(database, entries, nodes), by_file.values())
+            if report
         ]
     if reports:
         sys.exit("".join(reports))

@@ -18,11 +18,29 @@ function(mantissa_expect_output name expression)
                                           "Sanitizer|runtime error")
 endfunction()
 
+# The system's headers, compiled once for all tests. None of ours belongs here: scripts/tidy.py precompiles the same ones.
+# The library does without, since optimized code then gets false warnings from g++ in <string>. What Clang precompiles
+# is tied to its build folder, and so cannot be cached safely.
+file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
+add_library(precompiled OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp)
+target_precompile_headers(precompiled PRIVATE <gtest/gtest.h> <algorithm> <array> <chrono> <cmath> <filesystem>
+                          <fstream> <functional> <optional> <random> <span> <thread>)
+target_link_libraries(precompiled PRIVATE GTest::gtest)
+target_compile_options(precompiled PRIVATE -O0)
+
 # Only the references do heavy work. The tests themselves compile much faster unoptimized.
+function(mantissa_compile_as_tests target)
+  target_compile_options(${target} PRIVATE -O0)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} REUSE_FROM precompiled)
+    target_compile_options(${target} PRIVATE -fPIC) # As the headers were compiled. A program would have -fPIE.
+  endif()
+endfunction()
+
 function(mantissa_add_test_program name)
   add_executable(${name} ${ARGN} ${MANTISSA_OBJECTS})
   target_link_libraries(${name} PRIVATE test_support)
-  target_compile_options(${name} PRIVATE -O0)
+  mantissa_compile_as_tests(${name})
 endfunction()
 
 # ---- The op suite, once for each target
@@ -45,7 +63,7 @@ add_library(
   ops/top_k_test.cpp
   ops/views_test.cpp)
 target_link_libraries(op_suite PUBLIC test_support rapidcheck)
-target_compile_options(op_suite PRIVATE -O0)
+mantissa_compile_as_tests(op_suite)
 
 mantissa_add_test_program(op_tests support/op_main.cpp cpu/gemm_test.cpp cpu/methods_test.cpp cpu/screen_test.cpp
                           cpu/top_k_test.cpp)

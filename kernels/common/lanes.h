@@ -15,8 +15,9 @@
 #define MANTISSA_ISA baseline
 #endif
 
-// MANTISSA_KERNEL marks a small function that kernels are made of, and MANTISSA_LAMBDA such a lambda.
-#if defined(__OPTIMIZE__)
+// MANTISSA_KERNEL marks a small function that kernels are made of, and MANTISSA_LAMBDA such a lambda. Forced
+// inlining would make an emulated set three times as slow to compile.
+#if defined(__OPTIMIZE__) && !defined(MANTISSA_EMULATED)
 #define MANTISSA_LAMBDA __attribute__((always_inline))
 #else
 #define MANTISSA_LAMBDA

@@ -4,7 +4,7 @@ add_subdirectory(sim)
 
 add_library(gpu_suite OBJECT main.cpp devices_test.cpp kernels_test.cpp)
 target_link_libraries(gpu_suite PUBLIC op_suite)
-target_compile_options(gpu_suite PRIVATE -O0)
+mantissa_compile_as_tests(gpu_suite)
 
 mantissa_add_test_program(gpu_tests)
 target_link_libraries(gpu_tests PRIVATE gpu_suite op_suite)
@@ -45,12 +45,12 @@ endforeach()
 
 mantissa_add_simulated_program(gpu_fault_tests faults_test.cpp)
 target_link_libraries(gpu_fault_tests PRIVATE test_support GTest::gtest_main)
-target_compile_options(gpu_fault_tests PRIVATE -O0)
+mantissa_compile_as_tests(gpu_fault_tests)
 mantissa_add_simulated_test(faults gpu_fault_tests --gtest_brief=1)
 
 mantissa_add_simulated_program(gpu_profile_tests profile_test.cpp)
 target_link_libraries(gpu_profile_tests PRIVATE test_support GTest::gtest_main)
-target_compile_options(gpu_profile_tests PRIVATE -O0)
+mantissa_compile_as_tests(gpu_profile_tests)
 mantissa_add_simulated_test(profile gpu_profile_tests --gtest_brief=1 ENVIRONMENT MANTISSA_DEVICE=cuda MANTISSA_POLICY=)
 
 mantissa_add_simulated_program(mantissa_simulated $<TARGET_OBJECTS:mantissa_cli_objects>)

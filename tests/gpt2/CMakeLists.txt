@@ -1,7 +1,7 @@
 # The tests of a tiny random model, on the default device. A program that links these also links gpt2_objects.
 add_library(gpt2_suite OBJECT model_test.cpp tiny.cpp)
 target_link_libraries(gpt2_suite PUBLIC gpt2_objects test_support rapidcheck)
-target_compile_options(gpt2_suite PRIVATE -O0)
+mantissa_compile_as_tests(gpt2_suite)
 
 mantissa_add_test_program(gpt2_tests ../support/unit_main.cpp program_test.cpp text_test.cpp)
 target_link_libraries(gpt2_tests PRIVATE gpt2_suite gpt2_objects)
@@ -13,7 +13,7 @@ add_test(NAME examples/gpt2 COMMAND gpt2_tests --gtest_brief=1)
 # The real model, against answers that `scripts/check-gpt2 --record` got from `transformers`.
 add_executable(gpt2_answer_tests answers_test.cpp)
 target_link_libraries(gpt2_answer_tests PRIVATE gpt2_objects mantissa::mantissa GTest::gtest)
-target_compile_options(gpt2_answer_tests PRIVATE -O0)
+mantissa_compile_as_tests(gpt2_answer_tests)
 if(MANTISSA_SANITIZE)
   mantissa_skip_test(examples/gpt2/distilgpt2 "the kernels are not optimized under a sanitizer, and it is too large")
 else()

@@ -2,7 +2,7 @@
 
 add_library(sharding_suite OBJECT sharding_test.cpp)
 target_link_libraries(sharding_suite PUBLIC test_support rapidcheck)
-target_compile_options(sharding_suite PRIVATE -O0)
+mantissa_compile_as_tests(sharding_suite)
 
 mantissa_add_test_program(sharding_tests cpu_main.cpp transport_test.cpp)
 target_link_libraries(sharding_tests PRIVATE sharding_suite)
