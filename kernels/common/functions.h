@@ -67,15 +67,9 @@ struct Floor : Function<1, Domain::arithmetic> {
 struct Ceil : Function<1, Domain::arithmetic> {
   template <class V> MANTISSA_KERNEL static V apply(V x) { return Negate::apply(Floor::apply(Negate::apply(x))); }
 };
-// From kWhole on every float is an integer, so adding it rounds.
 struct Round : Function<1, Domain::arithmetic> {
   template <class V> MANTISSA_KERNEL static V apply(V x) {
-    if constexpr (kHasFloats<V>) {
-      constexpr Lane<V> kWhole = kIsFp64<V> ? 0x1p52 : 0x1p23;
-      return magnitude_of(x) < kWhole ? times_sign_of((magnitude_of(x) + kWhole) - kWhole, x) : x;
-    } else {
-      return x;
-    }
+    if constexpr (kHasFloats<V>) return nearest_whole(x); else return x;
   }
 };
 struct Sign : Function<1, Domain::arithmetic> {
@@ -168,7 +162,7 @@ struct LogicalAnd : Function<2, Domain::predicate> {
   template <class V> MANTISSA_KERNEL static V apply(V a, V b) { return truth<V>(a != 0 && b != 0); }
 };
 struct LogicalOr : Function<2, Domain::predicate> {
-  template <class V> MANTISSA_KERNEL static V apply(V a, V b) { return truth<V>(a != 0 || b != 0); }
+  template <class V> MANTISSA_KERNEL static V apply(V a, V b) { return truth<V>(bits_as<V>(bits_of(a) | bits_of(b)) != 0); }
 };
 struct LogicalNot : Function<1, Domain::predicate> {
   template <class V> MANTISSA_KERNEL static V apply(V x) { return truth<V>(x == 0); }

@@ -30,6 +30,12 @@
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 
+/// To an integer, with ties to even, or downwards.
+enum class Whole : std::uint8_t { nearest, below };
+
+template <Whole kWhich, class V>
+MANTISSA_KERNEL V whole_by_adding(V x);
+
 template <class V>
 struct Lanes {
   using Lane = V;
@@ -63,6 +69,10 @@ struct Lanes {
     } else {
       return ::sqrt(value);
     }
+  }
+  template <Whole kWhich>
+  MANTISSA_KERNEL static V whole(V value) {
+    return whole_by_adding<kWhich>(value);
   }
 };
 
@@ -106,6 +116,17 @@ MANTISSA_KERNEL V square_root(V value) {
   return Lanes<V>::sqrt(value);
 }
 
+/// This and the next take fp32 or fp64.
+template <class V>
+MANTISSA_KERNEL V floor_of(V value) {
+  return Lanes<V>::template whole<Whole::below>(value);
+}
+
+template <class V>
+MANTISSA_KERNEL V nearest_whole(V value) {
+  return Lanes<V>::template whole<Whole::nearest>(value);
+}
+
 /// This and the next give b if either is NaN.
 template <class V>
 MANTISSA_KERNEL V greater_of(V a, V b) {
@@ -147,6 +168,15 @@ MANTISSA_KERNEL V times_sign_of(V value, V sign) {
 template <class V>
 MANTISSA_KERNEL auto is_nan(V value) {
   return value != value;  // NOLINT(misc-redundant-expression)
+}
+
+/// Rounds without an instruction for it.
+template <Whole kWhich, class V>
+MANTISSA_KERNEL V whole_by_adding(V x) {
+  constexpr Lane<V> kWhole = sizeof(Lane<V>) == 4 ? 0x1p23 : 0x1p52;  // From here on, every float is an integer.
+  const V size = magnitude_of(x), nearest = size < kWhole ? times_sign_of(size + kWhole - kWhole, x) : x;
+  if constexpr (kWhich == Whole::nearest) return nearest;
+  return nearest > x ? nearest - 1 : nearest;
 }
 
 /// For what has no vector form.

@@ -5,14 +5,6 @@
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 
-/// Of fp32 or fp64.
-template <class V>
-MANTISSA_KERNEL V floor_of(V x) {
-  constexpr Lane<V> kWhole = sizeof(Lane<V>) == 4 ? 0x1p23 : 0x1p52;  // From here on, every float is an integer.
-  const V size = magnitude_of(x), nearest = size < kWhole ? times_sign_of(size + kWhole - kWhole, x) : x;
-  return nearest > x ? nearest - 1 : nearest;
-}
-
 /// Horner's rule in fp64, with each product and sum rounded.
 template <class Wide, class... Rest>
 MANTISSA_KERNEL Wide wide_polynomial(Wide x, double first, double second, Rest... rest) {

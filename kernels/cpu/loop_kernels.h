@@ -22,7 +22,8 @@ struct ByteMapKernels {
 struct LoopKernels {
   ByDType<ByDType<ConvertFn*>> convert;  ///< From the first dtype to the second, which differs.
   const ByteMapKernels* byte_maps;       ///< In the order of common/functions.h.
-  /// By Reducer, for the integers that are narrower than their int64 partials. There are none for products.
+  /// By Reducer, for the integers that are narrower than int64. The partials of a sum are int64, and those of an
+  /// extreme have the elements' dtype. There are no kernels for products.
   ReduceKernelsByDType reduce[kReducers];
 };
 

@@ -68,6 +68,34 @@ MANTISSA_KERNEL void map_rows(const MapBlock block, std::integer_sequence<int, k
   if (streams) isa::finish_streaming();
 }
 
+struct EvenThenOdd {
+  static constexpr int at(int lane, int lanes) { return 2 * lane % lanes + 2 * lane / lanes; }
+};
+
+/// Each step writes a boolean for each lane of Words, which takes two vectors of a 64-bit type.
+template <class F, class T, int... kOperand>
+MANTISSA_KERNEL void map_predicate_rows(const MapBlock block, std::integer_sequence<int, kOperand...> /*operands*/) {
+  constexpr std::int64_t kWidth = kLanes<float>;
+  // The bit that tells 1 from 0.
+  constexpr int kBit = kHasFloats<T> ? 8 * sizeof(T) - 3 : 0;
+  Vec<T> repeated[F::kArity][kMostAtOnce];
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    const RowReader<T> from[] = {{block.operands[kOperand], row, repeated[kOperand]}...};
+    std::uint8_t* const to = static_cast<std::uint8_t*>(block.out) + row * block.out_row_stride;
+    const auto step = [&](std::int64_t i) MANTISSA_LAMBDA {
+      const auto truths = [&](int v)
+                              MANTISSA_LAMBDA { return bits_of(F::apply(from[kOperand].read(i, v)...)) >> kBit; };
+      if constexpr (sizeof(T) == 4) {
+        store(to + i, isa::low_bytes(truths(0)));
+      } else {  // Putting bytes in order is cheaper than putting words in order.
+        const Bytes in_turns = isa::low_bytes(bits_as<Words>(truths(0) | truths(1) << 32));
+        store(to + i, shuffle<EvenThenOdd>(in_turns, in_turns));
+      }
+    };
+    for (std::int64_t i = 0; i < block.columns; i += kWidth) step(lesser_of(i, block.columns - kWidth));
+  }
+}
+
 /// Widens the even and the odd bf16 elements into a vector each, and computes on those. That takes no shuffle.
 template <class F, int... kOperand>
 MANTISSA_KERNEL void map_bf16_rows(const MapBlock block, std::integer_sequence<int, kOperand...> /*operands*/) {
@@ -136,7 +164,11 @@ void map_signs(const MapBlock& block) {
 
 template <class F, class T>
 void map_block(const MapBlock& block) {
-  map_rows<F, T>(block, std::make_integer_sequence<int, F::kArity>{});
+  if constexpr (F::kDomain == Domain::predicate) {
+    map_predicate_rows<F, T>(block, std::make_integer_sequence<int, F::kArity>{});
+  } else {
+    map_rows<F, T>(block, std::make_integer_sequence<int, F::kArity>{});
+  }
 }
 
 template <class F, Source kFormat>
@@ -172,7 +204,7 @@ template <class... F>
 struct Table<FunctionList<F...>> {
   static constexpr MapKernels kRows[] = {
       {kernel_for<F, std::int32_t>(), kernel_for<F, std::int64_t>(), kernel_for<F, float>(), kernel_for<F, double>(),
-       narrow_kernel_for<F, Source::bf16>(), narrow_kernel_for<F, Source::fp16>()}...};
+       narrow_kernel_for<F, Source::bf16>(), narrow_kernel_for<F, Source::fp16>(), F::kDomain == Domain::predicate}...};
 };
 
 }  // namespace

@@ -16,8 +16,8 @@ struct MapOperand {
   bool is_repeated;         ///< One element stands for its whole row. Else the row is contiguous.
 };
 
-/// The operands and the result have the kernel's type, except that a 16-bit kernel takes a repeated element as fp32.
-/// The result overlaps no operand.
+/// The operands and the result have the kernel's type, except that a 16-bit kernel takes a repeated element as fp32,
+/// and that a predicate's result is boolean. The result overlaps no operand.
 struct MapBlock {
   MapOperand operands[kMostOperands];
   void* out;
@@ -33,6 +33,7 @@ struct MapKernels {
   MapFn *int32, *int64;  ///< Null if the function takes only floats.
   MapFn *fp32, *fp64;    ///< Null if it takes none.
   MapFn *bf16, *fp16;    ///< Null unless the function is so cheap that separate passes to convert would slow it down.
+  bool is_predicate;
 };
 
 /// The exponents for which `pow` has a quick way. Its kernels take the base alone.

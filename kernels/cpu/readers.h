@@ -17,6 +17,22 @@ template <class T>
 struct Quad {
   static constexpr int kParts = 16 / sizeof(T);
   Vec<T> part[kParts];
+
+  /// load_part(i) gives a vector whose g-th group of 16 bytes is from row i + g * kParts. Each row is then in the right
+  /// group already, so the transposition needs only the cheap shuffles within the groups.
+  template <class LoadPart>
+  MANTISSA_KERNEL static Quad from(const LoadPart& load_part) {
+    Quad quad;
+    unrolled<kParts>([&](int i) MANTISSA_LAMBDA { quad.part[i] = bits_as<Vec<T>>(load_part(i)); });
+    unrolled<__builtin_ctz(kParts)>([&](int /*round*/) MANTISSA_LAMBDA {
+      const Quad old = quad;
+      unrolled<kParts / 2>([&](int i) MANTISSA_LAMBDA {
+        quad.part[2 * i] = shuffle<Interleave<kParts, 0>>(old.part[i], old.part[i + kParts / 2]);
+        quad.part[2 * i + 1] = shuffle<Interleave<kParts, 1>>(old.part[i], old.part[i + kParts / 2]);
+      });
+    });
+    return quad;
+  }
 };
 
 /// The rows that feed the lanes of a Quad.
@@ -36,21 +52,9 @@ class QuadRows {
       rows_[r] = reinterpret_cast<const char*>(rows[lesser_of(r, count - 1)]);
   }
 
-  /// Reads the 16 bytes at `offset` in each row. The loads already put each row into the right 128-bit group of a
-  /// vector, so the transposition needs only the cheap shuffles within those groups.
+  /// Reads the 16 bytes at `offset` in each row.
   [[nodiscard]] MANTISSA_KERNEL Quad<T> read(std::int64_t offset) const {
-    constexpr int kParts = Quad<T>::kParts;
-    Quad<T> quad;
-    unrolled<kParts>(
-        [&](int i) MANTISSA_LAMBDA { quad.part[i] = bits_as<Vec<T>>(isa::load_quads(rows_ + i, kParts, offset)); });
-    unrolled<__builtin_ctz(kParts)>([&](int /*round*/) MANTISSA_LAMBDA {
-      const Quad<T> old = quad;
-      unrolled<kParts / 2>([&](int i) MANTISSA_LAMBDA {
-        quad.part[2 * i] = shuffle<Interleave<kParts, 0>>(old.part[i], old.part[i + kParts / 2]);
-        quad.part[2 * i + 1] = shuffle<Interleave<kParts, 1>>(old.part[i], old.part[i + kParts / 2]);
-      });
-    });
-    return quad;
+    return Quad<T>::from([&](int i) MANTISSA_LAMBDA { return isa::load_quads(rows_ + i, Quad<T>::kParts, offset); });
   }
 
   /// For the end of the rows, where only `bytes` < 16 are left. Zeros stand in for the rest.

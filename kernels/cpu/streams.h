@@ -46,29 +46,50 @@ void split_elements(const float* from, std::int64_t count, void* to, std::int64_
   });
 }
 
-/// A TransposeFn. The last rows and columns overlap those before them, where there are enough.
+/// For rows that are too few to fill a vector, or too short to fill a Quad.
+template <class T>
+void transpose_narrow(const T* from, std::int64_t from_stride, T* to, std::int64_t to_stride, std::int64_t rows,
+                      std::int64_t columns) {
+  constexpr std::int64_t kParts = Quad<T>::kParts, kSize = sizeof(T);
+  for (std::int64_t row = 0; row < rows; row += kLanes<T>) {
+    const QuadRows<T> source(from + row * from_stride, kSize * from_stride, rows - row);
+    for (std::int64_t column = 0; column < columns; column += kParts) {
+      const std::int64_t parts = lesser_of(kParts, columns - column);
+      const Quad<T> quad =
+          parts < kParts ? source.read_end(column * kSize, parts * kSize) : source.read(column * kSize);
+      for (std::int64_t i = 0; i < parts; ++i)
+        store_first(to + (column + i) * to_stride + row, quad.part[i], rows - row);
+    }
+  }
+}
+
+/// A TransposeFn. It finishes a few rows of `to` before it begins the next, so that their cache lines are written whole
+/// even if the stride puts them all on one cache set. The last rows and columns overlap those before them.
 template <class T>
 void transpose(const void* from, std::int64_t from_stride, void* to, std::int64_t to_stride, std::int64_t rows,
                std::int64_t columns) {
   constexpr std::int64_t kParts = Quad<T>::kParts, kSize = sizeof(T);
-  const std::int64_t lanes = lesser_of<std::int64_t>(rows, kLanes<T>);
-  for (std::int64_t next_row = 0; next_row < rows; next_row += lanes) {
-    const std::int64_t row = lesser_of(next_row, rows - lanes);
-    const QuadRows<T> source(static_cast<const T*>(from) + row * from_stride, kSize * from_stride, lanes);
-    T* const first = static_cast<T*>(to) + row;
-    if (columns < kParts || lanes < kLanes<T>) {
-      for (std::int64_t column = 0; column < columns; column += kParts) {
-        const std::int64_t parts = lesser_of(kParts, columns - column);
-        const Quad<T> quad =
-            parts < kParts ? source.read_end(column * kSize, parts * kSize) : source.read(column * kSize);
-        for (std::int64_t i = 0; i < parts; ++i) store_first(first + (column + i) * to_stride, quad.part[i], lanes);
-      }
-      continue;
-    }
-    for (std::int64_t next_column = 0; next_column < columns; next_column += kParts) {
-      const std::int64_t column = lesser_of(next_column, columns - kParts);
-      const Quad<T> quad = source.read(column * kSize);
-      unrolled<kParts>([&](int i) MANTISSA_LAMBDA { store(first + (column + i) * to_stride, quad.part[i]); });
+  constexpr int kGroups = kVectorBytes / 16;
+  if (rows < kLanes<T> || columns < kParts)
+    return transpose_narrow(static_cast<const T*>(from), from_stride, static_cast<T*>(to), to_stride, rows, columns);
+  for (std::int64_t next_column = 0; next_column < columns; next_column += kParts) {
+    const std::int64_t column = lesser_of(next_column, columns - kParts);
+    for (std::int64_t next_row = 0; next_row < rows; next_row += kLanes<T>) {
+      const std::int64_t row = lesser_of(next_row, rows - kLanes<T>);
+      const char* groups[kGroups];
+      unrolled<kGroups>([&](int group) MANTISSA_LAMBDA {
+        groups[group] = static_cast<const char*>(from) + ((row + group * kParts) * from_stride + column) * kSize;
+      });
+      std::int64_t offset = 0;
+      const auto quad = Quad<T>::from([&](int i) MANTISSA_LAMBDA {
+        if (i > 0) offset = hidden(offset + from_stride * kSize);
+        return isa::load_quads(groups, 1, offset);
+      });
+      T* place = static_cast<T*>(to) + column * to_stride + row;
+      unrolled<kParts>([&](int i) MANTISSA_LAMBDA {
+        if (i > 0) place = hidden(place + to_stride);
+        store(place, quad.part[i]);
+      });
     }
   }
 }

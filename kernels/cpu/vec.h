@@ -50,6 +50,10 @@ struct Lanes<V> {
     }
   }
   MANTISSA_KERNEL static V sqrt(V value) { return isa::sqrt(value); }
+  template <Whole kWhich>
+  MANTISSA_KERNEL static V whole(V value) {
+    return isa::whole<kWhich>(value);
+  }
 };
 
 /// Calls body(index) with each index below kCount as a constant. Arrays of vectors stay in registers only when every
@@ -58,6 +62,14 @@ template <int kCount, class Body>
 MANTISSA_KERNEL void unrolled(const Body& body) {
   [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) MANTISSA_LAMBDA { (body(kIndex), ...); }
   (std::make_integer_sequence<int, kCount>{});
+}
+
+/// Returns the value, but hides from the optimizer where it came from. In an unrolled loop, g++ otherwise keeps a
+/// separate offset for each row and each round, and runs out of registers.
+template <class T>
+MANTISSA_KERNEL T hidden(T value) {
+  if constexpr (kTuning.unrolls_vector_loops) asm("" : "+r"(value));
+  return value;
 }
 
 /// The level of cache that a prefetch fills. The values are those of __builtin_prefetch.

@@ -52,4 +52,17 @@ class BlockGrid {
   bool are_interleaved_;
 };
 
+/// A block of at most `elements` >= 1024, for a matrix that is transposed in elements of `bytes` bytes. Both of its
+/// sides are whole cache lines if the elements allow, and what is left at the matrix's edges still fills a vector.
+inline BlockGrid::Size transposed_block(BlockGrid::Size whole, std::int64_t elements, std::int64_t bytes) {
+  constexpr std::int64_t kLeastEdgeBytes = 32;
+  const auto side = [&](std::int64_t length, std::int64_t most) {
+    if (length <= most) return length;
+    return length % most * bytes < kLeastEdgeBytes ? divide_up(length, divide_up(length, most)) : most;
+  };
+  const std::int64_t least_rows = bytes <= 2 && elements >= 2048 ? 64 : 32;
+  const std::int64_t columns = side(whole.columns, elements / std::min(least_rows, whole.rows));
+  return {side(whole.rows, columns < whole.columns ? std::min(least_rows, whole.rows) : elements / columns), columns};
+}
+
 }  // namespace mantissa::cpu

@@ -18,7 +18,7 @@ namespace {
 constexpr double kNanosecondsPerElement = 0.15;
 /// A shorter row does not repay a call to convert it.
 constexpr std::int64_t kLeastConvertedRow = 16;
-constexpr std::int64_t kBufferBytes = 16384, kBufferSide = 64;
+constexpr std::int64_t kBufferBytes = 16384;
 
 /// Whether each row goes on where the one before it ends.
 bool is_one_stretch(const Matrix& matrix) { return matrix.row_stride == matrix.columns * matrix.column_stride; }
@@ -36,20 +36,16 @@ void convert_rows(const KernelSet& set, const Matrix& from, const Matrix& to) {
 /// Moves into a buffer, or converts into one, whichever lets the other step work on the matrices as they lie.
 void move_and_convert(const KernelSet& set, const Matrix& from, const Matrix& to) {
   alignas(64) std::array<std::byte, kBufferBytes> first, second;
-  const std::int64_t elements = kBufferBytes / std::max(size_of(from.dtype), size_of(to.dtype));
-  // A transposition is quicker in the narrower dtype.
-  const bool converts_columns = has_long_rows(from.transposed()) && size_of(to.dtype) < size_of(from.dtype);
-  const bool is_turned = is_column_major(from) || is_column_major(to);
-  const std::int64_t width = std::min(to.columns, is_turned ? std::max(kBufferSide, elements / to.rows) : elements);
-  const std::int64_t height = elements / width;
+  const std::int64_t bytes =
+      std::max(has_long_rows(from) ? 1 : size_of(from.dtype), has_long_rows(to) ? 1 : size_of(to.dtype));
+  const std::int64_t elements = kBufferBytes / bytes, longest = std::min(to.columns, elements);
+  const auto [height, width] = is_column_major(from) || is_column_major(to)
+                                   ? transposed_block({to.rows, to.columns}, elements, bytes)
+                                   : BlockGrid::Size{elements / longest, longest};
   for (std::int64_t row = 0; row < to.rows; row += height) {
     for (std::int64_t column = 0; column < to.columns; column += width) {
       const std::int64_t h = std::min(height, to.rows - row), w = std::min(width, to.columns - column);
-      Matrix source = from.block(row, column, h, w), destination = to.block(row, column, h, w);
-      if (converts_columns) {
-        source = source.transposed();
-        destination = destination.transposed();
-      }
+      const Matrix source = from.block(row, column, h, w), destination = to.block(row, column, h, w);
       const auto dense = [&](std::byte* buffer, DType dtype) {
         return Matrix{buffer, dtype, source.rows, source.columns, source.columns, 1};
       };
@@ -81,7 +77,10 @@ void copy_matrix(const KernelSet& set, const Matrix& from, const Matrix& to) {
   if (from.dtype == to.dtype) return move_matrix(set, from, to);
   const bool lie_ready =
       from.column_stride == 1 && to.column_stride == 1 && (to.rows == 1 || to.columns >= kLeastConvertedRow);
-  lie_ready || to.rows* to.columns == 1 ? convert_rows(set, from, to) : move_and_convert(set, from, to);
+  if (lie_ready || to.rows * to.columns == 1) return convert_rows(set, from, to);
+  // A transposition is quicker in the narrower dtype.
+  const bool converts_columns = has_long_rows(from.transposed()) && size_of(to.dtype) < size_of(from.dtype);
+  converts_columns ? move_and_convert(set, from.transposed(), to.transposed()) : move_and_convert(set, from, to);
 }
 
 void with_contiguous_rows(const KernelSet& set, const Matrix& from, const Matrix& to, DType dtype, std::byte* buffer,
@@ -106,10 +105,12 @@ Execution copy(const KernelSet& set, const View& from, const View& to) {
   const Matrix source = {from.data, from.dtype, rows.size, columns.size, rows.strides[0], columns.strides[0]};
   const Matrix destination = {to.data, to.dtype, rows.size, columns.size, rows.strides[1], columns.strides[1]};
 
-  // Threads share out blocks of about this many elements: squares for a transposition, else long rows.
-  constexpr std::int64_t kSquareSide = 128;
-  const std::int64_t elements = is_tiny && outer.rank() > 0 ? 1024 : kSquareSide * kSquareSide;
+  // Threads share out blocks: long rows, or squares for a transposition.
+  constexpr std::int64_t kSquareSide = 256, kRowElements = 16384, kTinyElements = 1024;
   const bool is_turned = is_column_major(source) || is_column_major(destination);
+  const std::int64_t elements = is_tiny && outer.rank() > 0 ? kTinyElements
+                                : is_turned                 ? kSquareSide * kSquareSide
+                                                            : kRowElements;
   const std::int64_t width = std::min(columns.size, is_turned ? std::max(kSquareSide, elements / rows.size) : elements);
   const BlockGrid grid(outer.count(), {rows.size, columns.size}, {elements / width, width}, is_tiny);
   const int threads = threads_for(kNanosecondsPerElement * static_cast<double>(element_count(to.shape)));

@@ -55,9 +55,21 @@ std::optional<MapMethod> method_for_bytes(const KernelSet& set, const MapProblem
 
 }  // namespace
 
-kernels::MapFn* plain_map_kernel(const KernelSet& set, const MapProblem& problem) {
+MapMethod plain_map_method(const KernelSet& set, const MapProblem& problem) {
   const kernels::MapKernels& kernels = kernels_of(set, problem);
-  return ByAccumulator{kernels.int32, kernels.int64, kernels.fp32, kernels.fp64}.of(problem.arithmetic);
+  const DType dtype = problem.arithmetic;
+  return {ByAccumulator{kernels.int32, kernels.int64, kernels.fp32, kernels.fp64}.of(dtype), dtype, dtype,
+          kernels.is_predicate ? DType::boolean : dtype, kernels::kLeastMapColumns};
+}
+
+bool changes_nothing(const MapProblem& problem) {
+  using kernels::Functions;
+  const auto is_any_of = [&]<class... F>(F... /*functions*/) {
+    return ((problem.function == Functions::index_of<F>()) || ...);
+  };
+  if (is_float(problem.arithmetic)) return false;
+  return is_any_of(kernels::Floor{}, kernels::Ceil{}, kernels::Round{}) ||
+         (is_any_of(kernels::Abs{}, kernels::Relu{}) && problem.operands[0].tensor->dtype == DType::uint8);
 }
 
 MapMethod choose_map_method(const KernelSet& set, const MapProblem& problem) {
@@ -65,7 +77,7 @@ MapMethod choose_map_method(const KernelSet& set, const MapProblem& problem) {
   const std::optional<MapMethod> narrow = dtype == DType::fp32    ? method_for_16_bits(set, problem)
                                           : dtype == DType::int32 ? method_for_bytes(set, problem)
                                                                   : std::nullopt;
-  return narrow.value_or(MapMethod{plain_map_kernel(set, problem), dtype, dtype, dtype, kernels::kLeastMapColumns});
+  return narrow.value_or(plain_map_method(set, problem));
 }
 
 }  // namespace mantissa::cpu

@@ -13,10 +13,13 @@ struct MapMethod {
   std::int64_t least_columns;
 };
 
-/// The kernel whose operands and result have the problem's arithmetic.
-kernels::MapFn* plain_map_kernel(const KernelSet& set, const MapProblem& problem);
+/// The kernel whose operands have the problem's arithmetic. So has its result, unless it is a predicate's.
+MapMethod plain_map_method(const KernelSet& set, const MapProblem& problem);
 
-/// That one, unless the operands and the result share a dtype of one or two bytes that has a kernel of its own.
+/// Whether the op is a copy: it rounds integers, or takes the sign from a dtype that has none.
+bool changes_nothing(const MapProblem& problem);
+
+/// The plain method, unless the operands and the result share a dtype of one or two bytes that has a kernel of its own.
 MapMethod choose_map_method(const KernelSet& set, const MapProblem& problem);
 
 }  // namespace mantissa::cpu

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "base/numbers.h"
 
@@ -16,6 +17,7 @@ constexpr std::int64_t kLeastLoop = 12;
 constexpr std::int64_t kStripRows = 256, kTransposedSide = 64;
 /// A transposition reads 16 bytes of each row, and writes vectors of up to this many.
 constexpr std::int64_t kLeastTransposedBytes = 16, kWidestVector = 64;
+constexpr std::int64_t kCrowdingBytes = 1024, kRowsInOneSet = 8;
 
 /// `count` pieces of kBytes. The strides are in bytes.
 template <std::size_t kBytes>
@@ -54,12 +56,26 @@ void move_contiguous_rows(const Matrix& from, const Matrix& to) {
   }
 }
 
-/// From contiguous columns to contiguous rows. The last strip takes a narrow rest along.
+/// From contiguous columns to contiguous rows, in squares. The last of them take a narrow rest along.
+///
+/// The kernel comes back to each column several times for one cache line. Columns that lie a multiple of
+/// kCrowdingBytes apart share so few cache sets that the line would be gone by then, so they are first copied.
 void transpose(const KernelSet& set, const Matrix& from, const Matrix& to) {
+  const std::int64_t size = size_of(to.dtype), side = size == 8 ? kTransposedSide / 2 : kTransposedSide;
+  const auto next = [&](std::int64_t left) { return 2 * left < 3 * side ? left : side; };
+  const bool is_crowded = from.column_stride * size % kCrowdingBytes == 0 && to.columns > kRowsInOneSet;
+  alignas(64) std::array<std::byte, 4 * (3 * kTransposedSide / 2) * (3 * kTransposedSide / 2)> buffer;
   for (std::int64_t row = 0, rows = 0; row < to.rows; row += rows) {
-    rows = to.rows - row < 2 * kTransposedSide ? to.rows - row : kTransposedSide;
-    set.transpose[logarithm(size_of(to.dtype))](from.at(row, 0), from.column_stride, to.at(row, 0), to.row_stride,
-                                                to.columns, rows);
+    rows = next(to.rows - row);
+    for (std::int64_t column = 0, columns = 0; column < to.columns; column += columns) {
+      columns = next(to.columns - column);
+      Matrix source = from.block(row, column, rows, columns).transposed();
+      if (is_crowded) {
+        const Matrix copied = {buffer.data(), to.dtype, columns, rows, rows, 1};
+        move_contiguous_rows(std::exchange(source, copied), copied);
+      }
+      set.transpose[logarithm(size)](source.data, source.row_stride, to.at(row, column), to.row_stride, columns, rows);
+    }
   }
 }
 

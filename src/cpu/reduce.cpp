@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "common/reducers.h"
 #include "common/rescue.h"
+#include "core/layout.h"
 #include "cpu/copy.h"
 #include "cpu/lines.h"
 #include "cpu/memory.h"
@@ -26,6 +27,7 @@ constexpr std::int64_t kTaskElements = 32 * kSumBlock, kStagedTaskElements = 4 *
 /// Interleaved lines share their cache lines, so at least this many are staged together.
 constexpr std::int64_t kLeastInterleavedLines = 32;
 
+/// T is the type of the partials.
 template <class T>
 class Reduction {
  public:
@@ -109,8 +111,10 @@ class Reduction {
     }
     lines_.gather(set_, input, begin,
                   {staging, read_, input.rows, length, is_across_ ? 1 : length, is_across_ ? input.rows : 1});
-    if (scale_ != 1) {
-      for (T& value : std::span(reinterpret_cast<T*>(staging), to_size(input.rows * length))) value *= scale_;
+    if constexpr (kernels::kHasFloats<T>) {
+      if (scale_ != 1) {
+        for (T& value : std::span(reinterpret_cast<T*>(staging), to_size(input.rows * length))) value *= scale_;
+      }
     }
     kernel_({staging, input.rows, length, is_across_ ? input.rows : length}, partials);
   }
@@ -123,7 +127,7 @@ class Reduction {
       for (std::int64_t block = 0; block + step < blocks_; block += 2 * step) {
         for (std::int64_t i = block * out.rows, later = i + step * out.rows; i < (block + 1) * out.rows; ++i, ++later) {
           if (!wants_positions()) {
-            values[i] = kernels::combine(problem_.reducer, values[i], values[later]);
+            values[i] = static_cast<T>(kernels::combine(problem_.reducer, +values[i], +values[later]));
           } else if (kernels::ranks_before(problem_.reducer, values[later], values[i])) {
             values[i] = values[later];
             partials.positions[i] = partials.positions[later];
@@ -131,15 +135,21 @@ class Reduction {
         }
       }
     }
-    if (problem_.outcome == ReduceTo::mean) {
-      for (std::int64_t i = 0; i < out.rows; ++i) values[i] = kernels::mean_of(values[i], lines_.length());
-    }
     if constexpr (kernels::kHasFloats<T>) {
+      if (problem_.outcome == ReduceTo::mean) {
+        for (std::int64_t i = 0; i < out.rows; ++i) values[i] = kernels::mean_of(values[i], lines_.length());
+      }
       const auto is_lost = [](T mean) { return !kernels::is_finite(mean); };
       if (problem_.rescues && std::count_if(values, values + out.rows, is_lost) > 0) needs_rescue_ = true;
     }
     auto* results = static_cast<std::byte*>(wants_positions() ? partials.positions : partials.values);
-    copy_matrix(set_, {results, wants_positions() ? DType::int64 : dtype_of<T>(), out.rows, 1, 1, 1}, out);
+    copy_matrix(set_,
+                {results,
+                 wants_positions() ? DType::int64
+                 : kBytes == 1     ? read_
+                                   : dtype_of<T>(),
+                 out.rows, 1, 1, 1},
+                out);
   }
 
   const KernelSet& set_;
@@ -192,6 +202,22 @@ View in_memory_order(View input, std::size_t first) {
   return input;
 }
 
+/// For a reduction that has one answer in any order, and whose lines are long stretches with gaps between them.
+/// Reducing each stretch first spares copying the stretches together.
+std::optional<Execution> reduce_if_in_stretches(const KernelSet& set, const ReduceProblem& problem) {
+  constexpr std::int64_t kLeastStretch = 256;
+  const View& input = problem.input;
+  if (trailing_layout(input, problem.out.shape.size()).rank() < 2) return std::nullopt;
+  const std::size_t last = input.shape.size() - 1;
+  if (input.strides[last] != 1 || input.shape[last] < kLeastStretch) return std::nullopt;
+  const Shape shape = leading(input.shape, last);
+  const HostBuffer memory("a reduction", byte_count(shape, problem.accumulator));
+  const View each = host_view(memory.data(), shape, problem.accumulator);
+  const Execution execution = reduce(set, {input, each, problem.reducer, problem.outcome, problem.accumulator});
+  reduce(set, {each, problem.out, problem.reducer, problem.outcome, problem.accumulator});
+  return execution;
+}
+
 }  // namespace
 
 Execution reduce(const KernelSet& set, const ReduceProblem& given) {
@@ -199,8 +225,14 @@ Execution reduce(const KernelSet& set, const ReduceProblem& given) {
   const bool is_order_free = given.outcome != ReduceTo::position && (picks || !is_float(given.accumulator));
   const View input = is_order_free ? in_memory_order(given.input, given.out.shape.size()) : given.input;
   const ReduceProblem problem = {input, given.out, given.reducer, given.outcome, given.accumulator, given.rescues};
+  if (const auto execution = is_order_free ? reduce_if_in_stretches(set, problem) : std::nullopt) return *execution;
   if (problem.accumulator == DType::fp32) return reduce_floats<float>(set, problem);
   if (problem.accumulator == DType::fp64) return reduce_floats<double>(set, problem);
+  if (picks && size_of(input.dtype) < 8) {
+    return input.dtype == DType::int32  ? Reduction<std::int32_t>(set, problem).run()
+           : input.dtype == DType::int8 ? Reduction<std::int8_t>(set, problem).run()
+                                        : Reduction<std::uint8_t>(set, problem).run();
+  }
   return Reduction<std::int64_t>(set, problem).run();
 }
 

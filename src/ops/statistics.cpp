@@ -20,6 +20,9 @@ Tensor any_or_all(const Op& op, const Tensor& x, const Axes& axes, const ReduceO
   const DType dtype = op.result_dtype(options.dtype.value_or(DType::boolean));
   return composed(op, OpKind::reduction, {&x}, static_cast<double>(x.size()), [&] {
     if (x.size() == 0) return full(split.result, is_all ? 1 : 0, {.dtype = dtype, .device = x.device()});
+    // No uint8 is below 0, so its extremes tell as much as those of a copy in booleans.
+    if (x.dtype() == DType::uint8 && dtype == DType::boolean)
+      return (is_all ? min : max)(x, axes, {options.keep_dims}).astype(dtype);
     return (is_all ? min : max)(x.astype(DType::boolean), axes, {options.keep_dims, dtype});
   });
 }

@@ -42,6 +42,12 @@ bool is_same(V a, V b, int lanes = Lanes<V>::kCount) {
   return true;
 }
 
+template <class V>
+bool rounds_alike(V values) {
+  return is_same(native::whole<Whole::below>(values), portable::whole<Whole::below>(values)) &&
+         is_same(native::whole<Whole::nearest>(values), portable::whole<Whole::nearest>(values));
+}
+
 const char* differing_arithmetic(RandomBits& random, int round) {
   const auto a = random.vector<Floats>(round), b = random.vector<Floats>(round), c = random.vector<Floats>(round / 4);
   using Doubles = Vec<double>;
@@ -49,6 +55,8 @@ const char* differing_arithmetic(RandomBits& random, int round) {
   if (!is_same(native::fma(a, b, c), portable::fma(a, b, c))) return "fma of floats";
   if (!is_same(native::fma(x, y, z), portable::fma(x, y, z))) return "fma of doubles";
   if (!is_same(native::sqrt(a), portable::sqrt(a))) return "sqrt";
+  if (!rounds_alike(a) || !rounds_alike(a * 99)) return "whole of floats";
+  if (!rounds_alike(x) || !rounds_alike(x * 1e9)) return "whole of doubles";
   if (!is_same(native::truncate(a), portable::truncate(a))) return "truncate";
   if (!is_same(native::greater(a, c), portable::greater(a, c))) return "greater";
   if (!is_same(native::lesser(a, c), portable::lesser(a, c))) return "lesser";

@@ -95,5 +95,11 @@ TEST(QuickPaths, BytesMeetNumbersThatTheyDoAndDoNotHold) {
   }
 }
 
+TEST(QuickPaths, AnyAndAllOfBytesSeeEveryValueAsTrue) {
+  const Tensor x = place(array_of(DType::uint8, {4, 2}, {0, 0, 0, 128, 2, 255, 64, 0}));
+  EXPECT_TRUE(holds(any(x, 1), DType::boolean, {4}, {0, 1, 1, 1}));
+  EXPECT_TRUE(holds(all(x, 1, {.keep_dims = true}), DType::boolean, {4, 1}, {0, 0, 1, 0}));
+}
+
 }  // namespace
 }  // namespace mantissa::testing

@@ -71,14 +71,6 @@ struct Strip {
 /// The words in one round of the innermost loop. It must be a power of two that divides every stretch.
 inline constexpr int kUnrolledWords = kTuning.tile.unrolled_words;
 
-/// Returns the value, but hides from the optimizer where it came from. Otherwise g++ keeps a separate offset for each
-/// row and each unrolled word, and runs out of registers.
-template <class T>
-MANTISSA_KERNEL T hidden(T value) {
-  if constexpr (kUnrolledWords > 1) asm("" : "+r"(value));
-  return value;
-}
-
 /// Sums the run that begins at `word` for the current tile, and adds it to the totals. Only the first `last_lanes`
 /// lanes of the tile's last vector are columns of the result.
 template <class Step, int kRows, int kVectors>

@@ -22,6 +22,15 @@ MANTISSA_KERNEL Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_p
 MANTISSA_KERNEL Vec<double> fma(Vec<double> a, Vec<double> b, Vec<double> c) { return _mm256_fmadd_pd(a, b, c); }
 MANTISSA_KERNEL Floats sqrt(Floats values) { return _mm256_sqrt_ps(values); }
 MANTISSA_KERNEL Vec<double> sqrt(Vec<double> values) { return _mm256_sqrt_pd(values); }
+template <Whole kWhich, class V>
+MANTISSA_KERNEL V whole(V values) {
+  constexpr int kMode = kWhich == Whole::below ? _MM_FROUND_FLOOR : _MM_FROUND_NINT;
+  if constexpr (std::is_same_v<V, Floats>) {
+    return _mm256_round_ps(values, kMode);
+  } else {
+    return _mm256_round_pd(values, kMode);
+  }
+}
 MANTISSA_KERNEL Vec<std::int32_t> truncate(Floats values) {
   return bits_as<Vec<std::int32_t>>(_mm256_cvttps_epi32(values));
 }

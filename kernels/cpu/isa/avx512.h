@@ -29,6 +29,15 @@ MANTISSA_KERNEL Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_p
 MANTISSA_KERNEL Vec<double> fma(Vec<double> a, Vec<double> b, Vec<double> c) { return _mm512_fmadd_pd(a, b, c); }
 MANTISSA_KERNEL Floats sqrt(Floats values) { return _mm512_sqrt_ps(values); }
 MANTISSA_KERNEL Vec<double> sqrt(Vec<double> values) { return _mm512_sqrt_pd(values); }
+template <Whole kWhich, class V>
+MANTISSA_KERNEL V whole(V values) {
+  constexpr int kMode = kWhich == Whole::below ? _MM_FROUND_FLOOR : _MM_FROUND_NINT;
+  if constexpr (std::is_same_v<V, Floats>) {
+    return _mm512_maskz_roundscale_ps(0xFFFF, values, kMode);
+  } else {
+    return _mm512_maskz_roundscale_pd(0xFF, values, kMode);
+  }
+}
 MANTISSA_KERNEL Vec<std::int32_t> truncate(Floats values) {
   return bits_as<Vec<std::int32_t>>(_mm512_cvttps_epi32(values));
 }

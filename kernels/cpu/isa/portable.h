@@ -57,6 +57,11 @@ MANTISSA_PORTABLE V sqrt(V values) {
   return values;
 }
 
+template <Whole kWhich, class V>
+MANTISSA_KERNEL V whole(V values) {
+  return whole_by_adding<kWhich>(values);
+}
+
 /// Towards zero. NaN, and what is beyond int32, gives the least int32.
 MANTISSA_PORTABLE Vec<std::int32_t> truncate(Floats values) {
   const auto magnitudes = bits_as<Floats>(bits_as<Words>(values) & 0x7FFFFFFFU);

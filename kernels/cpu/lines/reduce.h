@@ -7,7 +7,7 @@
 #pragma once
 
 #include "common/reducers.h"
-#include "cpu/line_kernels.h"
+#include "cpu/lines/strips.h"
 #include "cpu/readers.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
@@ -85,29 +85,23 @@ class Reduction {
                             MANTISSA_LAMBDA { return Reader::along(elements + i, count); };
       for (std::int64_t begin = 0, place = line; begin < lines.length; begin += kSumBlock, place += lines.count) {
         const std::int64_t end = lesser_of(begin + kSumBlock, lines.length);
-        const T value = reduce_block(begin, end, neutral<T>(kReducer), kJoin, read);
+        const T value = reduce_one_block(begin, end, read);
         static_cast<T*>(partials.values)[place] = value;
-        if (kReducer == Reducer::sum || kReducer == Reducer::product || partials.positions == nullptr) continue;
+        if (!kPicks || partials.positions == nullptr) continue;
         partials.positions[place] = partials.first_position + begin + find(elements + begin, end - begin, value);
       }
     }
   }
 
   static void across(const LineBlock& lines, const Partials& partials) {
-    for (std::int64_t begin = 0, place = 0; begin < lines.length; begin += kSumBlock, place += lines.count) {
-      for (std::int64_t line = 0; line < lines.count; line += kStrip) {
-        const LineBlock strip = {static_cast<const Element*>(lines.data) + begin * lines.stride + line,
-                                 lesser_of(kStrip, lines.count - line), lesser_of(kSumBlock, lines.length - begin),
-                                 lines.stride};
-        Vec<T> joined[kStrip / kLanes<T>];
-        strip.count <= kNarrow&& strip.length >= kLeastNarrowRows ? join_narrow(strip, joined)
-                                                                  : join_lanes(strip, 0, 1, joined);
-        std::memcpy(static_cast<T*>(partials.values) + place + line, joined,
-                    static_cast<std::size_t>(strip.count) * sizeof(T));
-        if (kReducer == Reducer::sum || kReducer == Reducer::product || partials.positions == nullptr) continue;
-        find_rows(strip, joined, partials.first_position + begin, partials.positions + place + line);
-      }
-    }
+    for_each_strip<Element, T, kStrip>(
+        lines, partials, [](const LineBlock& strip, T* values, std::int64_t* positions, std::int64_t first) {
+          Vec<T> joined[kStrip / kLanes<T>];
+          const bool is_narrow = strip.count <= kNarrow && strip.length >= kLeastNarrowRows;
+          is_narrow ? join_narrow(strip, joined) : join_lanes(strip, 0, 1, joined);
+          std::memcpy(values, joined, static_cast<std::size_t>(strip.count) * sizeof(T));
+          if (kPicks && positions != nullptr) find_rows(strip, joined, first, positions);
+        });
   }
 
  private:
@@ -116,7 +110,19 @@ class Reduction {
   /// The most lines for join_narrow, whose kSumLanes partial results for each line then fill half of the L1 cache. It
   /// needs a few rows for each lane to repay joining them.
   static constexpr std::int64_t kNarrow = 512 / sizeof(T), kLeastNarrowRows = 4 * std::int64_t{kSumLanes};
+  static constexpr bool kPicks = kReducer == Reducer::max || kReducer == Reducer::min;
   static constexpr auto kJoin = [](Vec<T> a, Vec<T> b) MANTISSA_LAMBDA { return combine(kReducer, a, b); };
+
+  /// A minimum of floats takes half the instructions of a maximum, so a maximum is that of the negated elements.
+  template <class Read>
+  MANTISSA_KERNEL static T reduce_one_block(std::int64_t begin, std::int64_t end, const Read& read) {
+    if constexpr (kReducer == Reducer::max && kHasFloats<T>) {
+      return -reduce_block(begin, end, neutral<T>(Reducer::min), Minimum::apply<Vec<T>>,
+                           [&](std::int64_t i, std::int64_t count) MANTISSA_LAMBDA { return -read(i, count); });
+    } else {
+      return reduce_block(begin, end, neutral<T>(kReducer), kJoin, read);
+    }
+  }
 
   /// The position of the first element that equals `value` or is NaN. There is such an element, so the zeros that pad
   /// the last vector are never found.
@@ -147,10 +153,23 @@ class Reduction {
   /// again joins the even lanes with the odd ones last, so the recursion splits them that way first.
   static void join_lanes(const LineBlock& strip, std::int64_t lane, std::int64_t step, Vec<T>* joined) {
     if (step == kSumLanes || lane + step >= strip.length) return run_lane(strip, lane, joined);
+    if (strip.length <= kSumLanes && lane + 4 * step >= strip.length) return join_few_rows(strip, lane, step, joined);
     Vec<T> others[kStrip / kLanes<T>];
     join_lanes(strip, lane, 2 * step, joined);
     join_lanes(strip, lane + step, 2 * step, others);
     for (std::int64_t v = 0; v * kLanes<T> < strip.count; ++v) joined[v] = kJoin(joined[v], others[v]);
+  }
+
+  /// Gives the result of join_lanes in one pass, where that has two to four lanes of one row each.
+  static void join_few_rows(const LineBlock strip, std::int64_t lane, std::int64_t step, Vec<T>* joined) {
+    const Element* first = static_cast<const Element*>(strip.data) + lane * strip.stride;
+    const std::int64_t rows = (strip.length - lane - 1) / step + 1, apart = step * strip.stride;
+    for_each_vector<T>(strip.count, [&](std::int64_t i, std::int64_t count) MANTISSA_LAMBDA {
+      const auto row = [&](int r) MANTISSA_LAMBDA { return Reader::along(first + r * apart + i, count); };
+      const Vec<T> both = kJoin(rows > 2 ? kJoin(row(0), row(2)) : row(0), rows > 3 ? kJoin(row(1), row(3)) : row(1));
+      // Each lane of a sum starts at +0. That matters only if all of them are -0, so once is enough.
+      *joined++ = kReducer == Reducer::sum ? both + T{0} : both;
+    });
   }
 
   /// Gives the result of join_lanes for a strip of few lines. It keeps all lanes at once, so it reads the rows almost

@@ -69,6 +69,7 @@ void scan_across(const ScanBlock& block) {
         store_first(to + i, load_first<Vec<T>>(tops + i, lanes) + (load_first<Vec<T>>(mids + i, lanes) + run), lanes);
       });
     }
+    if (begin + kScanRun > lines.length) return;  // Only the last run of a line is short.
     for (std::int64_t i = 0; i < lines.count; ++i) {
       fold_run(runs[i], mids[i], tops[i], block.first_position + begin + kScanRun);
     }

@@ -69,6 +69,11 @@ MANTISSA_KERNEL std::uint8_t narrow_to_fp8(float value) {
   return static_cast<std::uint8_t>(code | (bits_of(value) >> 24 & 0x80));
 }
 
+/// An e5m2 number is the upper byte of an fp16. Its NaNs become the one that Fp8::widen gives.
+MANTISSA_KERNEL std::uint16_t e5m2_as_fp16(std::uint8_t bits) {
+  return static_cast<std::uint16_t>(((bits & 0x7F) > 0x7C ? (bits & 0x80) | 0x7E : bits) << 8);
+}
+
 template <DType D>
 inline constexpr bool kIsNarrowFloat = kIsFloat<D>&& kBytes<D> < 4;
 
@@ -105,20 +110,25 @@ template <DType kTo, DType kFrom>
   }
 }
 
-/// Whether int32 holds the elements, or for floats their whole parts.
+/// Converts to int32, and returns whether that holds the elements, or for floats their whole parts.
 template <DType D>
-[[gnu::noinline]] bool are_within_int32(const void* from, std::int64_t count) {
+[[gnu::noinline]] bool step_to_int32(const void* from, void* to, std::int64_t count) {
   using Bits = UnsignedOfSize<kBytes<D>>;
   Bits beyond = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const auto element = load<Stored<D>>(static_cast<const Stored<D>*>(from) + i);
-    if constexpr (kIsFloat<D>) {
+  if constexpr (kIsFloat<D>) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      const auto element = load<Stored<D>>(static_cast<const Stored<D>*>(from) + i);
       beyond |= magnitude_of(element) < Stored<D>{0x1p31F} ? Bits{0} : ~Bits{0};
-    } else {
-      beyond |= (static_cast<Bits>(element) + 0x80000000U) >> 32;
     }
+    conversion_step<DType::int32, D>(from, to, count);
+    return beyond == 0;
+  } else {
+    each_element<Bits>(from, to, count, [&](Bits element) MANTISSA_LAMBDA {
+      beyond |= element + 0x80000000U;
+      return static_cast<std::uint32_t>(element);
+    });
+    return beyond >> 32 == 0;
   }
-  return beyond == 0;
 }
 
 /// To fp32 numbers that round to a narrower float as the elements themselves would.
@@ -164,6 +174,12 @@ template <DType kTo, DType kFrom>
 MANTISSA_KERNEL void convert_by_steps(const void* from, void* to, std::int64_t count) {
   if constexpr ((kIsNarrowFloat<kTo> || kIsNarrowFloat<kFrom>)&&kTo != DType::fp32 && kFrom != DType::fp32) {
     convert_through_fp32<kTo, kFrom>(from, to, count);
+  } else if constexpr (kFrom == DType::fp8_e5m2) {
+    in_pieces<kTo, kFrom>(from, to, count, [](const void* piece, void* halves, void* results, std::int64_t length) {
+      each_element<std::uint8_t>(piece, halves, length,
+                                 [](std::uint8_t bits) MANTISSA_LAMBDA { return e5m2_as_fp16(bits); });
+      conversion_step<kTo, DType::fp16>(halves, results, length);
+    });
   } else if constexpr (kIsFloat<kFrom> && (kTo == DType::uint8 || kTo == DType::int8)) {
     in_pieces<kTo, kFrom>(from, to, count, [](const void* piece, void* words, void* results, std::int64_t length) {
       saturate<Stored<kTo>, Stored<kFrom>>(piece, words, length);
@@ -180,8 +196,7 @@ void convert_elements(const void* from, void* to, std::int64_t count) {
   if constexpr ((kFrom == DType::int64 && kIsFloat<kTo>) ||
                 (kTo == DType::int64 && kIsFloat<kFrom> && !kIsNarrowFloat<kFrom>)) {
     in_pieces<kTo, kFrom>(from, to, count, [](const void* piece, void* words, void* results, std::int64_t length) {
-      if (!are_within_int32<kFrom>(piece, length)) return convert_by_steps<kTo, kFrom>(piece, results, length);
-      conversion_step<DType::int32, kFrom>(piece, words, length);
+      if (!step_to_int32<kFrom>(piece, words, length)) return convert_by_steps<kTo, kFrom>(piece, results, length);
       convert_by_steps<kTo, DType::int32>(words, results, length);
     });
   } else {

@@ -3,8 +3,8 @@
 
 #include "common/convert.h"
 #include "common/reducers.h"
+#include "cpu/lines/strips.h"
 #include "cpu/loop_kernels.h"
-#include "cpu/vec.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 
@@ -18,7 +18,7 @@ class IntegerReduction {
         const std::int64_t end = lesser_of(begin + kSumBlock, lines.length);
         Joined joined = start(elements[begin]);
         for (std::int64_t i = begin; i < end; ++i) joined = join(joined, elements[i]);
-        static_cast<std::int64_t*>(partials.values)[place] = std::int64_t{joined};
+        static_cast<Partial*>(partials.values)[place] = joined;
         if (kReducer == Reducer::sum || partials.positions == nullptr) continue;
         std::int64_t found = begin;
         while (value(elements[found]) != joined) ++found;
@@ -28,23 +28,22 @@ class IntegerReduction {
   }
 
   static void across(const LineBlock& lines, const Partials& partials) {
-    for (std::int64_t begin = 0, place = 0; begin < lines.length; begin += kSumBlock, place += lines.count) {
-      for (std::int64_t line = 0; line < lines.count; line += kStrip) {
-        const LineBlock strip = {static_cast<const Element*>(lines.data) + begin * lines.stride + line,
-                                 lesser_of(kStrip, lines.count - line), lesser_of(kSumBlock, lines.length - begin),
-                                 lines.stride};
-        Joined joined[kStrip];
-        join_rows(strip, joined);
-        std::int64_t* values = static_cast<std::int64_t*>(partials.values) + place + line;
-        for (std::int64_t i = 0; i < strip.count; ++i) values[i] = std::int64_t{joined[i]};
-        if (kReducer != Reducer::sum && partials.positions != nullptr)
-          find_rows(strip, joined, partials.first_position + begin, partials.positions + place + line);
-      }
-    }
+    for_each_strip<Element, Partial, kStrip>(
+        lines, partials, [](const LineBlock& strip, Partial* values, std::int64_t* positions, std::int64_t first) {
+          if constexpr (kReducer == Reducer::sum) {
+            Joined sums[kStrip];
+            join_rows(strip, sums);
+            for (std::int64_t i = 0; i < strip.count; ++i) values[i] = sums[i];
+          } else {
+            join_rows(strip, values);
+            if (positions != nullptr) find_rows(strip, values, first, positions);
+          }
+        });
   }
 
  private:
   using Element = Stored<D>;
+  using Partial = std::conditional_t<kReducer == Reducer::sum, std::int64_t, Element>;
   /// It holds the sum of a block.
   using Joined = std::conditional_t<kReducer != Reducer::sum, Element,
                                     std::conditional_t<sizeof(Element) == 1, std::int32_t, std::int64_t>>;
@@ -66,9 +65,15 @@ class IntegerReduction {
 
   MANTISSA_KERNEL static void join_rows(const LineBlock strip, Joined* __restrict joined) {
     const auto* __restrict row = static_cast<const Element*>(strip.data);
-    for (std::int64_t i = 0; i < strip.count; ++i) joined[i] = start(row[i]);
-    for (std::int64_t r = 0; r < strip.length; ++r) {
-      for (std::int64_t i = 0; i < strip.count; ++i) joined[i] = join(joined[i], row[r * strip.stride + i]);
+    const auto at = [&](std::int64_t r, std::int64_t i) MANTISSA_LAMBDA { return row[r * strip.stride + i]; };
+    const std::int64_t first_rows = 2 - strip.length % 2;  // The others go in pairs.
+    if (first_rows == 1) {
+      for (std::int64_t i = 0; i < strip.count; ++i) joined[i] = value(row[i]);
+    } else {
+      for (std::int64_t i = 0; i < strip.count; ++i) joined[i] = join(value(row[i]), at(1, i));
+    }
+    for (std::int64_t r = first_rows; r < strip.length; r += 2) {
+      for (std::int64_t i = 0; i < strip.count; ++i) joined[i] = join(join(joined[i], at(r, i)), at(r + 1, i));
     }
   }
 
