@@ -114,6 +114,16 @@ void fold_batch_into_columns(Product& first, JointLayout<3>& batch) {
   first.out.column_stride = strides[2];
 }
 
+/// Many short rows against one column are a batch of tiny products, one for each row.
+bool multiply_if_rows_are_tiny(const KernelSet& set, const MatmulProblem& problem, const Product& whole) {
+  constexpr std::int64_t kMostDepth = 7;  // A longer row fills a vector, and few_rows is quicker.
+  const auto& [a, b, out, bias] = whole;
+  if (out.columns > 1 || a.columns > kMostDepth || a.column_stride != 1) return false;
+  JointLayout<3> rows;
+  rows.add_axis(out.rows, {a.row_stride, 0, out.row_stride});
+  return multiply_if_tiny(set, problem, {a.block(0, 0, 1, a.columns), b, out.block(0, 0, 1, 1), bias}, rows);
+}
+
 }  // namespace
 
 Execution gemm(const KernelSet& set, const MatmulProblem& problem) {
@@ -139,7 +149,7 @@ Execution gemm(const KernelSet& set, const MatmulProblem& problem) {
     batch.add_axis(problem.out.shape[axis], {a, b, problem.out.strides[axis]});
   }
   if (k > 0) fold_batch_into_columns(first, batch);
-  if (batch.rank() > 0 && multiply_if_tiny(set, problem, first, batch))
+  if (batch.rank() > 0 ? multiply_if_tiny(set, problem, first, batch) : multiply_if_rows_are_tiny(set, problem, first))
     return {set.name, "tiny", problem.common == DType::bf16 || problem.common == DType::fp16};
   if (is_better_transposed(set, problem, first)) {
     first = first.transposed();

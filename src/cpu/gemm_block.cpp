@@ -259,10 +259,10 @@ class BlockProduct {
   }
 
   /// A part of an operand as a kernel can read it: where it lies, or staged at the offset `staging` of the workspace.
-  /// `part` has k along its columns. A staged copy keeps the original's order in memory.
+  /// `part` has k along its columns. Unless the plan turns it, a staged copy keeps the original's order.
   [[nodiscard]] OperandBlock readable(Matrix part, const OperandPlan& operand, std::int64_t staging) const {
     if (operand.is_staged) {
-      const bool turned = std::abs(part.row_stride) < std::abs(part.column_stride);
+      const bool turned = !operand.is_turned && std::abs(part.row_stride) < std::abs(part.column_stride);
       const Matrix from = turned ? part.transposed() : part;
       const Matrix to = {workspace_ + staging, operand.dtype, from.rows, from.columns, from.columns, 1};
       copy_matrix(set_, from, to);

@@ -104,6 +104,11 @@ void plan_reading(GemmPlan& plan, const GemmPlanTuning& tuning, const Product& p
   const kernels::GemmKernel& kernel = *plan.kernel;
   const std::int64_t m = product.out.rows, n = product.out.columns, k = product.a.columns;
   plan.fetches_a = true;
+  if (plan.method == GemmMethod::few_rows && m <= kernel.group_rows && n < kernel.tile_columns && k >= kRunLength) {
+    // Both operands are too narrow for vectors across k, as in X'X for a tall X.
+    if (product.a.column_stride != 1) plan.a.is_staged = plan.a.is_turned = true;
+    if (product.b.row_stride != 1) plan.b.is_staged = plan.b.is_turned = true;
+  }
   if (plan.method != GemmMethod::tiles || k == 0) return;
   // Whether an operand with `count` rows or columns is, over the whole batch, too large to stay in the L2 cache.
   const auto is_cold = [&](std::int64_t count) {

@@ -26,8 +26,9 @@ enum class GemmMethod : std::uint8_t { tiles, few_rows, eigen };
 /// How an operand reaches the kernels.
 struct OperandPlan {
   kernels::Source source;
-  DType dtype;     ///< The dtype that `source` reads.
-  bool is_staged;  ///< No kernel takes its dtype or strides, so each block is first copied into the workspace.
+  DType dtype;             ///< The dtype that `source` reads.
+  bool is_staged;          ///< No kernel takes its dtype or strides, so each block is first copied into the workspace.
+  bool is_turned = false;  ///< That copy is contiguous along k, whatever the operand's own order is.
 };
 
 struct GemmPlan {

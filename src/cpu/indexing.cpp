@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/parallel.h"
 #include "common/index.h"
+#include "cpu/block_grid.h"
 
 namespace mantissa::cpu {
 namespace {
@@ -17,6 +18,11 @@ using kernels::wrapped_index;
 constexpr double kRowCopyNanoseconds = 0.2, kLookUpNanoseconds = 1, kAddNanoseconds = 0.3;
 /// A task that owns a part of the slices still reads every index. Shorter slices than this do not repay that.
 constexpr std::int64_t kLeastSliceToShare = 16;
+/// A shorter innermost axis does not repay a loop of its own. The loops then go along the longest axis, in *pieces* so
+/// short that the cache lines which they cut stay cached for the next loop.
+constexpr std::int64_t kLeastInnerLength = 8, kPieceLength = 256;
+/// A scatter writes anywhere in its lines, so it takes fewer of them at once.
+constexpr std::int64_t kScatteredLines = 64;
 
 /// The index is read as bytes, because borrowed indices may be `long long`.
 std::int64_t index_at(const std::byte* place) {
@@ -52,6 +58,45 @@ void gather_range(const GatherProblem& problem, const JointLayout<2>& outer, con
   }
 }
 
+/// The same, where the innermost axis is short. The layout is of the source, the indices and the result.
+template <std::int64_t kBytes>
+void gather_in_pieces(const GatherProblem& problem, JointLayout<3> others, int threads) {
+  const auto along = others.take_longest();
+  const BlockGrid grid(others.count(), {1, along.size}, {1, kPieceLength}, /*are_interleaved=*/true);
+  parallel_for(grid.tasks(), 1, threads, [&](Share share) {
+    const std::int64_t source_step = along.strides[0], index_step = along.strides[1], out_step = along.strides[2];
+    const std::int64_t size = problem.size, stride = problem.stride;
+    for (std::int64_t task = share.begin; task < share.end; ++task) {
+      const BlockGrid::Block piece = grid.at(task);
+      const auto offsets = others.offsets(piece.matrix);
+      const std::byte* const source = problem.source.data + offsets[0] * kBytes;
+      const std::byte* const places = problem.indices.data + offsets[1] * 8;
+      std::byte* const out = problem.out.data + offsets[2] * kBytes;
+      const auto copy_piece = [&](const auto& index_of) {
+#pragma GCC unroll 4
+        for (std::int64_t i = piece.column, end = i + piece.size.columns; i < end; ++i)
+          std::memcpy(out + i * out_step * kBytes, source + (i * source_step + index_of(i) * stride) * kBytes, kBytes);
+      };
+      const auto look_up = [&](std::int64_t i) { return wrapped_index(index_at(places + i * index_step * 8), size); };
+      index_step == 0 ? copy_piece([only = look_up(0)](std::int64_t /*i*/) { return only; }) : copy_piece(look_up);
+    }
+  });
+}
+
+template <std::int64_t kBytes>
+void gather_elements(const GatherProblem& problem) {
+  const std::size_t rank = problem.out.shape.size();
+  JointLayout<2> outer = joint_layout(rank, problem.source, problem.indices);
+  const auto inner = outer.take_innermost();
+  const std::int64_t count = element_count(problem.out.shape);
+  const bool is_short = inner.size < kLeastInnerLength;
+  const int threads = threads_for((inner.strides[1] == 0 && !is_short ? kRowCopyNanoseconds : kLookUpNanoseconds) *
+                                  static_cast<double>(count));
+  if (is_short)
+    return gather_in_pieces<kBytes>(problem, joint_layout(rank, problem.source, problem.indices, problem.out), threads);
+  parallel_for(count, 1024, threads, [&](Share share) { gather_range<kBytes>(problem, outer, inner, share); });
+}
+
 template <std::int64_t kBytes>
 void scatter_lines(const ScatterProblem& problem, const JointLayout<3>& lines, Share share) {
   const auto& [target, indices, values, is_sorted] = problem;
@@ -66,6 +111,42 @@ void scatter_lines(const ScatterProblem& problem, const JointLayout<3>& lines, S
     for (std::int64_t i = 0; i < count; ++i)
       std::memcpy(to + wrapped_index(index_at(places + i * index_step), size) * to_step, from + i * from_step, kBytes);
   }
+}
+
+/// The same for lines that lie side by side. A piece of them takes each step together, and so uses whole cache lines.
+template <std::int64_t kBytes>
+void scatter_across(const ScatterProblem& problem, JointLayout<3> others, int threads) {
+  const auto lines = others.take_innermost();
+  const BlockGrid grid(others.count(), {1, lines.size}, {1, kScatteredLines}, /*are_interleaved=*/false);
+  parallel_for(grid.tasks(), 1, threads, [&](Share share) {
+    const auto& [target, indices, values, is_sorted] = problem;
+    const std::size_t last = target.shape.size() - 1;
+    const std::int64_t size = target.shape[last], stride = target.strides[last];
+    const auto [to_step, index_step, from_step] = lines.strides;
+    for (std::int64_t task = share.begin; task < share.end; ++task) {
+      const BlockGrid::Block piece = grid.at(task);
+      const auto offsets = others.offsets(piece.matrix);
+      std::byte* const to = target.data + offsets[0] * kBytes;
+      for (std::int64_t step = 0; step < indices.shape[last]; ++step) {
+        const std::byte* const places = indices.data + (offsets[1] + step * indices.strides[last]) * 8;
+        const std::byte* const from = values.data + (offsets[2] + step * values.strides[last]) * kBytes;
+        for (std::int64_t i = piece.column, end = i + piece.size.columns; i < end; ++i) {
+          const std::int64_t index = wrapped_index(index_at(places + i * index_step * 8), size);
+          std::memcpy(to + (i * to_step + index * stride) * kBytes, from + i * from_step * kBytes, kBytes);
+        }
+      }
+    }
+  });
+}
+
+template <std::int64_t kBytes>
+void scatter_elements(const ScatterProblem& problem) {
+  const JointLayout<3> lines =
+      joint_layout(problem.target.shape.size() - 1, problem.target, problem.indices, problem.values);
+  const int threads = threads_for(kLookUpNanoseconds * static_cast<double>(element_count(problem.values.shape)));
+  const auto inner = JointLayout<3>(lines).take_innermost();
+  if (inner.size >= kLeastInnerLength && inner.strides[1] == 1) return scatter_across<kBytes>(problem, lines, threads);
+  parallel_for(lines.count(), 1, threads, [&](Share share) { scatter_lines<kBytes>(problem, lines, share); });
 }
 
 template <class T>
@@ -117,29 +198,22 @@ void check_indices(const char* op, const View& indices, std::int64_t size) {
 }
 
 Execution gather(const GatherProblem& problem) {
-  JointLayout<2> outer = joint_layout(problem.out.shape.size(), problem.source, problem.indices);
-  const auto inner = outer.take_innermost();
-  const std::int64_t count = element_count(problem.out.shape), bytes = size_of(problem.out.dtype);
-  const auto range = bytes == 1   ? gather_range<1>
-                     : bytes == 2 ? gather_range<2>
-                     : bytes == 4 ? gather_range<4>
-                                  : gather_range<8>;
-  const int threads =
-      threads_for((inner.strides[1] == 0 ? kRowCopyNanoseconds : kLookUpNanoseconds) * static_cast<double>(count));
-  parallel_for(count, 1024, threads, [&](Share share) { range(problem, outer, inner, share); });
+  const std::int64_t bytes = size_of(problem.out.dtype);
+  const auto write = bytes == 1   ? gather_elements<1>
+                     : bytes == 2 ? gather_elements<2>
+                     : bytes == 4 ? gather_elements<4>
+                                  : gather_elements<8>;
+  write(problem);
   return {"cpu", "gather"};
 }
 
 Execution scatter(const ScatterProblem& problem) {
-  const JointLayout<3> lines =
-      joint_layout(problem.target.shape.size() - 1, problem.target, problem.indices, problem.values);
   const std::int64_t bytes = size_of(problem.target.dtype);
-  const auto write = bytes == 1   ? scatter_lines<1>
-                     : bytes == 2 ? scatter_lines<2>
-                     : bytes == 4 ? scatter_lines<4>
-                                  : scatter_lines<8>;
-  const int threads = threads_for(kLookUpNanoseconds * static_cast<double>(element_count(problem.values.shape)));
-  parallel_for(lines.count(), 1, threads, [&](Share share) { write(problem, lines, share); });
+  const auto write = bytes == 1   ? scatter_elements<1>
+                     : bytes == 2 ? scatter_elements<2>
+                     : bytes == 4 ? scatter_elements<4>
+                                  : scatter_elements<8>;
+  write(problem);
   return {"cpu", "scatter"};
 }
 

@@ -22,9 +22,13 @@ Tensor sorted_part(const Op& op, const Tensor& x, SortOptions options, Tensor To
 }
 
 /// Zero bytes are a zero in every dtype.
-Tensor triangle_on_host(const Tensor& x, std::int64_t diagonal, bool is_lower) {
-  Tensor result = x.copy();
+Tensor triangle_on_host(const Op& op, const Tensor& x, std::int64_t diagonal, bool is_lower) {
+  Tensor result = op.allocate(x.shape(), x.dtype(), x.device());
   const std::int64_t rows = x.dim(-2), columns = x.dim(-1), size = size_of(x.dtype());
+  // Only these columns keep an element.
+  const std::int64_t first = is_lower ? 0 : std::max<std::int64_t>(diagonal, 0),
+                     end = is_lower ? rows + diagonal : columns;
+  slice(result, -1, first, end).assign(slice(x, -1, first, end));
   auto* line = static_cast<std::byte*>(result.device_data());
   for (std::int64_t matrix = x.size() / (rows * columns); matrix > 0; --matrix) {
     for (std::int64_t row = 0; row < rows; ++row, line += columns * size) {
@@ -40,7 +44,7 @@ Tensor triangle(const Op& op, const Tensor& x, std::int64_t diagonal, bool is_lo
   return composed(op, OpKind::copy, {&x}, 0, [&] {
     if (x.size() == 0) return x.copy();
     const std::int64_t rows = x.dim(-2), columns = x.dim(-1), first = std::clamp(diagonal, -rows, columns);
-    if (!is_gpu(x.device())) return triangle_on_host(x, first, is_lower);
+    if (!is_gpu(x.device())) return triangle_on_host(op, x, first, is_lower);
     const TensorOptions options = {.dtype = DType::int64, .device = x.device()};
     const Tensor on_diagonal = expand_dims(arange(first, first + rows, 1, options), 1),
                  column = arange(0, columns, options);

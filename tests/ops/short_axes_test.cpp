@@ -1,4 +1,6 @@
 // Tensors with short axes, whose ops take other loops: lanes go across the lines, and another axis gives the rows.
+#include <cstdlib>
+
 #include "support/data.h"
 #include "support/helpers.h"
 #include "support/reference_lines.h"
@@ -32,6 +34,34 @@ TEST(ShortAxes, CopiesOfEachWidthAndTranspositionsOfEachSize) {
         ASSERT_TRUE(same_bits(place(bits, layout).copy(), bits, /*exact_nans=*/true)) << shape << layout;
       }
     }
+  }
+}
+
+TEST(ShortAxes, TranspositionsOfColumnsThatShareCacheSets) {
+  for (const DType dtype : {DType::uint8, DType::fp16, DType::int32, DType::fp64}) {
+    const Array x = random_array(dtype, {1024 / size_of(dtype), 35}, 1, Values::any_bits);
+    ASSERT_TRUE(same_bits(place(x, Layout::column_major).copy(), x, /*exact_nans=*/true)) << dtype;
+  }
+}
+
+/// 1025 rows of bytes make two bands, and 131 columns leave a short last one.
+TEST(ShortAxes, LargeTransposedOperands) {
+  const Threads threads(2);
+  for (const auto& [dtype, shape] : std::vector<std::pair<DType, Shape>>{
+           {DType::int8, {1025, 131}}, {DType::bf16, {5700, 3}}, {DType::fp64, {130, 131}}}) {
+    const Array a = random_array(dtype, shape, 1), b = random_array(dtype, shape, 2);
+    const Array row = random_array(dtype, {shape[1]}, 3);
+    Array least = a, positive = a, is_below = constant_array(DType::boolean, shape, 0);
+    for (std::size_t i = 0; i < a.bits.size(); ++i) {
+      const Exact x = decode(dtype, a.bits[i]);
+      if (decode(dtype, b.bits[i]) < x) least.bits[i] = b.bits[i];
+      if (x <= 0) positive.bits[i] = 0;
+      if (x < decode(dtype, row.bits[i % row.bits.size()])) is_below.bits[i] = 1;
+    }
+    const Tensor x = place(a, Layout::column_major);
+    ASSERT_TRUE(same_bits(minimum(x, place(b, Layout::column_major)), least)) << dtype;
+    ASSERT_TRUE(same_bits(relu(x), positive)) << dtype;
+    ASSERT_TRUE(same_bits(x < place(row), is_below)) << dtype;
   }
 }
 
@@ -72,6 +102,84 @@ TEST(ShortAxes, ReductionsAndRunningSums) {
   }
 }
 
+TEST(ShortAxes, SumsOfEachFewRowsKeepTheirOrderAndTheirZero) {
+  const PolicyScope scope({.reproducible = true});
+  for (std::int64_t rows = 1; rows <= 17; ++rows) {
+    const Array x = random_array(DType::fp32, {rows, 70}, 1);
+    ASSERT_TRUE(same_bits(sum(place(x), 0), reference_reduce(Reduction::sum, x, {0}))) << rows;
+    const Array zeros = constant_array(DType::fp32, x.shape, -0.0L);
+    ASSERT_TRUE(same_bits(sum(place(zeros), 0), reference_reduce(Reduction::sum, zeros, {0}))) << rows;
+  }
+}
+
+TEST(ShortAxes, ReductionsOfAFewLongRowsWithGapsBetweenThem) {
+  for (const DType dtype : {DType::boolean, DType::uint8, DType::int8, DType::int32, DType::bf16, DType::fp64}) {
+    const Array x = random_array(dtype, {2, 3, 300}, 1);
+    const Tensor placed = place(x, Layout::padded);
+    ASSERT_TRUE(same_bits(max(placed, {1, 2}), reference_reduce(Reduction::max, x, {1, 2}))) << dtype;
+    ASSERT_TRUE(same_bits(min(placed, {0, 1, 2}), reference_reduce(Reduction::min, x, {0, 1, 2}))) << dtype;
+    if (is_float(dtype)) continue;
+    ASSERT_TRUE(same_bits(sum(placed, {0, 2}), reference_reduce(Reduction::sum, x, {0, 2}))) << dtype;
+    ASSERT_TRUE(same_bits(mean(placed, {1, 2}), reference_reduce(Reduction::mean, x, {1, 2}))) << dtype;
+  }
+}
+
+TEST(ShortAxes, TopKOfEachShortLength) {
+  for (const DType dtype : {DType::uint8, DType::int64, DType::bf16, DType::fp32}) {
+    for (std::int64_t length = 1; length <= 6; ++length) {
+      const Array x = random_array(dtype, {20, length}, 1, length % 2 == 0 ? Values::tied : Values::special);
+      const bool largest = length % 3 != 0;
+      const TopK found =
+          top_k(place(x, length < 4 ? Layout::row_major : Layout::strided), length, {.largest = largest});
+      const ReferenceTopK expected = reference_top_k(x, length, 1, largest);
+      ASSERT_TRUE(same_bits(found.indices, expected.indices)) << dtype << " " << length;
+      ASSERT_TRUE(same_bits(found.values, expected.values, /*exact_nans=*/true)) << dtype << " " << length;
+    }
+  }
+}
+
+TEST(ShortAxes, TakingFromManyShortRows) {
+  const Threads threads(3);
+  const Array x = random_array(DType::int32, {2, 600, 3}, 1);
+  Array expected = {x.dtype, {2, 600, 2}, {}};
+  for (std::size_t i = 0; i < x.bits.size(); i += 3)
+    expected.bits.insert(expected.bits.end(), {x.bits[i + 2], x.bits[i]});
+  for (const Layout layout : kLayouts)
+    ASSERT_TRUE(same_bits(take(place(x, layout), tensor({-1, 0}), 2), expected)) << layout;
+}
+
+TEST(ShortAxes, PuttingIntoManyShortColumnsKeepsTheLastValue) {
+  const Threads threads(3);
+  const Array x = random_array(DType::fp16, {2, 3, 150}, 1), values = random_array(x.dtype, {2, 4, 150}, 2);
+  Array indices = random_array(DType::int64, values.shape, 3), expected = x;
+  for (std::size_t i = 0; i < indices.bits.size(); ++i) {
+    const std::uint64_t row = indices.bits[i] % 3;
+    expected.bits[(i / 600 * 3 + row) * 150 + i % 150] = values.bits[i];
+    indices.bits[i] = row - 3 * (i % 2);
+  }
+  for (const Layout layout : kLayouts) {
+    const Tensor target = place(x, layout);
+    put_along_axis(target, place(indices), place(values, layout), 1);
+    ASSERT_TRUE(same_bits(target, expected) && has_intact_gaps(target, layout)) << layout;
+  }
+}
+
+TEST(ShortAxes, TrianglesOfWideAndOfTallMatrices) {
+  for (const Shape& shape : std::vector<Shape>{{3, 20}, {20, 3}}) {
+    const Array x = random_array(DType::int32, shape, 1);
+    for (const std::int64_t diagonal : {-25, -3, -1, 0, 2, 19, 25}) {
+      Array lower = x, upper = x;
+      for (std::size_t i = 0; i < x.bits.size(); ++i) {
+        const auto [row, column] = std::div(static_cast<std::int64_t>(i), shape[1]);
+        if (column - row > diagonal) lower.bits[i] = 0;
+        if (column - row < diagonal) upper.bits[i] = 0;
+      }
+      ASSERT_TRUE(same_bits(tril(place(x), diagonal), lower)) << shape << diagonal;
+      ASSERT_TRUE(same_bits(triu(place(x, Layout::column_major), diagonal), upper)) << shape << diagonal;
+    }
+  }
+}
+
 /// A line alone takes the kernel for long lines, which tests/numerics holds against the written arithmetic.
 TEST(ShortAxes, ANormalizedLineHasTheBitsThatItHasAlone) {
   for (const DType dtype : {DType::bf16, DType::fp32, DType::fp64}) {
@@ -105,6 +213,22 @@ TEST(ShortAxes, BatchesOfTinyProductsAndOfColumns) {
       }
       for (const Layout layout : {Layout::row_major, Layout::column_major, Layout::strided})
         ASSERT_TRUE(same_bits(matmul(place(a, layout), place(b, layout)), expected)) << dtype << left << layout;
+    }
+  }
+}
+
+TEST(ShortAxes, ProductsWithOneLongSide) {
+  const PolicyScope scope({.reproducible = true});
+  for (const DType dtype : {DType::uint8, DType::int64, DType::bf16, DType::fp32}) {
+    for (const auto& [m, k, n] : std::vector<std::array<std::int64_t, 3>>{{3, 700, 3}, {300, 3, 1}, {45, 7, 1}}) {
+      const Array a = random_array(dtype, {m, k}, 1), b = random_array(dtype, {k, n}, 2);
+      const Array bias = random_array(dtype, {n}, 3);
+      for (const Layout layout : {Layout::row_major, Layout::column_major, Layout::padded}) {
+        ASSERT_TRUE(same_bits(matmul(place(a, layout), place(b)), reference_matmul(a, b))) << dtype << m << layout;
+        ASSERT_TRUE(same_bits(matmul(place(a, layout), place(b, layout), {.bias = place(bias)}),
+                              reference_matmul(a, b, {.bias = bias})))
+            << dtype << m << layout;
+      }
     }
   }
 }

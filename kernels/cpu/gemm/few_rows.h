@@ -36,7 +36,9 @@ void multiply_few_rows(const FewRows& product) {
     if (product.totals.rows > kRows) return multiply_few_rows<Reader, 2 * kRows>(product);
   }
   if (product.b.count_stride == 1) return FewRowsAcross<Reader, kRows>::multiply(product);
-  if constexpr (kStreamsB<Word>) {
+  if constexpr (std::is_integral_v<Word>) {  // Their sums are the same in any order.
+    if (product.b.depth >= 4 * kLanes<Word>) return FewRowsDots<Reader, kRows>::multiply(product);
+  } else if constexpr (kStreamsB<Word>) {
     const std::int64_t depth = product.b.depth;
     const bool has_groups = product.totals.rows > kRows;
     // FewRowsDots ends by adding up lanes, which a short depth does not repay. But only it takes several groups.

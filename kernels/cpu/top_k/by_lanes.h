@@ -20,7 +20,7 @@
 //    the entries that reach the bar, and sort them.
 //
 // Three cases need no fold: k = 1, a row whose answer already stands in order at one end, and a row so short that all
-// its entries can be sorted.
+// its entries can be sorted, or ranked pair by pair.
 #pragma once
 
 #include "cpu/top_k/scan.h"
@@ -46,6 +46,8 @@ class LaneSelection {
   using Key = typename Scan<D>::Key;  // It has 32 bits or more, so it also holds any position in a row this short.
   using Keys = Vec<Key>;
   static constexpr std::int64_t kWidth = kLanes<Key>;
+  /// In a row this short, comparing every pair of entries is quicker than filling a vector and sorting it.
+  static constexpr std::int64_t kMostToRank = 5;
 
   /// The sizes of the two folds, in vectors. The tail is in neither.
   struct Folds {
@@ -93,6 +95,7 @@ class LaneSelection {
                                          CandidateSorter<Key>::scratch_bytes(rows.k))) {}
 
   void run() const {
+    if (rows_.length <= kMostToRank) return rank_each_row();
     for (std::int64_t row = 0; row < rows_.count; ++row) {
       const Bits* elements = static_cast<const Bits*>(rows_.data) + row * rows_.row_stride;
       // A strided row is first copied, so that it can be read in vectors.
@@ -108,6 +111,24 @@ class LaneSelection {
       } else {
         write_answer<Bits>(rows_, row, sorter_.sort(folds_.first == 0 ? take_all(elements) : take_reaching(elements)));
       }
+    }
+  }
+
+  /// An entry's place in the answer is the number of entries that beat it.
+  void rank_each_row() const {
+    const SelectRows rows = rows_;
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      const Bits* elements = static_cast<const Bits*>(rows.data) + row * rows.row_stride;
+      Key keys[kMostToRank], positions[kMostToRank];
+      for (std::int64_t i = 0; i < rows.length; ++i)
+        keys[i] = Key{Order::key(load<Bits>(elements + i * rows.stride), rows.largest)};
+      for (std::int64_t i = 0; i < rows.length; ++i) {
+        std::int64_t place = 0;
+        for (std::int64_t other = 0; other < i; ++other) place += keys[other] >= keys[i] ? 1 : 0;
+        for (std::int64_t other = i + 1; other < rows.length; ++other) place += keys[other] > keys[i] ? 1 : 0;
+        positions[place] = static_cast<Key>(i);
+      }
+      write_answer<Bits>(rows, row, positions);
     }
   }
 
