@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(
   mantissa
-  VERSION 0.1.0
+  VERSION 0.2.0
   DESCRIPTION "A mixed-precision tensor library with one precision policy"
   LANGUAGES CXX)
 
