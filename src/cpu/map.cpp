@@ -19,6 +19,7 @@
 #include "cpu/copy.h"
 #include "cpu/map_method.h"
 #include "cpu/memory.h"
+#include "cpu/move.h"
 
 namespace mantissa::cpu {
 namespace {
