@@ -13,6 +13,10 @@
 namespace mantissa::cpu {
 namespace {
 
+/// For an A that is packed whole: one core's rough time, and the rows that fill a cache line of a column-major A.
+constexpr double kNanosecondsPerPackedElement = 0.2;
+constexpr std::int64_t kPackedRowsGranule = 32;
+
 Matrix last_two_axes(const View& view) {
   const std::size_t rows = view.shape.size() - 2;
   Matrix matrix = {
@@ -32,11 +36,17 @@ Product block_of(const Product& whole, std::int64_t row, std::int64_t column, co
           whole.out.block(row, column, rows, columns), whole.bias.block(row, column, rows, columns)};
 }
 
-Matrix pack_whole(const kernels::SourceKernels& source, const Matrix& a, DType word, std::optional<Workspace>& memory) {
+Matrix pack_whole(const GemmPlan& plan, const Matrix& a, std::optional<Workspace>& memory) {
   const std::int64_t stride = whole_a_stride(a.columns);
-  std::byte* rows = memory.emplace("matmul", 1, a.rows * stride * size_of(word)).of_worker(0);
-  source.pack_a({a.data, a.rows, a.columns, a.row_stride, a.column_stride}, rows, stride);
-  return {rows, word, a.rows, a.columns, stride, 1};
+  std::byte* rows = memory.emplace("matmul", 1, a.rows * stride * size_of(plan.accumulator)).of_worker(0);
+  const Matrix packed = {rows, plan.accumulator, a.rows, a.columns, stride, 1};
+  const int threads =
+      std::min(plan.threads, threads_for(kNanosecondsPerPackedElement * static_cast<double>(a.rows * a.columns)));
+  parallel_for(a.rows, kPackedRowsGranule, threads, [&](Share share) {
+    plan.whole_a->pack_a({a.at(share.begin, 0), share.end - share.begin, a.columns, a.row_stride, a.column_stride},
+                         packed.at(share.begin, 0), stride);
+  });
+  return packed;
 }
 
 Execution describe(const KernelSet& set, const MatmulProblem& problem, const GemmPlan& plan, bool left_bf16_kernel) {
@@ -53,7 +63,7 @@ Execution describe(const KernelSet& set, const MatmulProblem& problem, const Gem
 Execution run_tasks(const KernelSet& set, const MatmulProblem& problem, const GemmPlan& plan, Product first,
                     const JointLayout<3>& batch) {
   std::optional<Workspace> packed_a;
-  if (plan.whole_a != nullptr) first.a = pack_whole(*plan.whole_a, first.a, plan.accumulator, packed_a);
+  if (plan.whole_a != nullptr) first.a = pack_whole(plan, first.a, packed_a);
   const std::int64_t across = divide_up(first.out.columns, plan.block_columns);
   const std::int64_t blocks = across * divide_up(first.out.rows, plan.block_rows), tasks = batch.count() * blocks;
   const auto threads = static_cast<int>(std::min<std::int64_t>(plan.threads, tasks));
@@ -138,8 +148,7 @@ Execution gemm(const KernelSet& set, const MatmulProblem& problem) {
     first.b = {.columns = first.out.columns};
   }
 
-  if (problem.out.shape.size() == 2 && !uses_eigen(set, problem) &&
-      multiply_if_small(gemm_kernel(set, problem), problem, first)) {
+  if (problem.out.shape.size() == 2 && !uses_eigen(set, problem) && multiply_if_small(set, problem, first)) {
     return {set.name, "tiles"};
   }
 

@@ -26,7 +26,8 @@
 //   strip after another, each of which stays in the L1 cache.
 // - `few_rows` serves an A with so few rows that packing B would not be repaid. It reads B once, where it lies, for a
 //   *group* of rows whose sums fit the registers. A kernel *streams B* if it is tuned to read a large B from memory in
-//   long ascending sequences. Only such a kernel takes several groups at once, or has a free order.
+//   long ascending sequences. Only such a kernel takes several groups at once, or sums floats in a free order.
+//   A B that is narrower than a tile is staged, so that the vectors can go along k.
 // - `eigen` hands converted blocks to the Eigen library, for the kernel set that has no tuned instructions.
 //
 // plan_gemm, at the end, chooses the method, then how the operands are read, then the threads, and then the blocks.
@@ -306,7 +307,7 @@ GemmPlan plan_gemm(const KernelSet& set, const MatmulProblem& problem, const Pro
   plan.accumulator = problem.accumulator;
   plan.is_in_steps = problem.steps.has_value();
   plan.has_bias_by_row = product.bias.row_stride != 0;
-  // Only a kernel that streams B has a free order.
+  // Of the kernels for floats, only one that streams B has a free order.
   plan.fixed_order = problem.fixed_order || !plan.kernel->streams_b;
   plan.accumulates_in_out = product.out.dtype == problem.accumulator && (product.out.column_stride == 1 || n == 1);
 

@@ -27,7 +27,7 @@ enum class GemmMethod : std::uint8_t { tiles, few_rows, eigen };
 struct OperandPlan {
   kernels::Source source;
   DType dtype;             ///< The dtype that `source` reads.
-  bool is_staged;          ///< No kernel takes its dtype or strides, so each block is first copied into the workspace.
+  bool is_staged;          ///< Each block is first copied into the workspace, mostly since no kernel takes it as it is.
   bool is_turned = false;  ///< That copy is contiguous along k, whatever the operand's own order is.
 };
 

@@ -5,8 +5,8 @@
 
 namespace mantissa::cpu {
 
-/// Computes the product as one block on this thread, packed on the stack. Returns false, with nothing done, if the
+/// Computes the product as one block for each thread, packed on the stack. Returns false, with nothing done, if the
 /// product is too large for that, or needs a conversion or a bias.
-bool multiply_if_small(const kernels::GemmKernel& kernel, const MatmulProblem& problem, const Product& product);
+bool multiply_if_small(const KernelSet& set, const MatmulProblem& problem, const Product& product);
 
 }  // namespace mantissa::cpu

@@ -57,6 +57,14 @@ TEST(Matmul, ManyBlocksInEachDirection) {
   }
 }
 
+TEST(Matmul, ThreadsShareOutASmallProductAndThePackingOfA) {
+  const Threads threads(3);
+  for (const Sizes sizes : std::vector<Sizes>{{127, 64, 64}, {100, 260, 512}}) {
+    ASSERT_TRUE(matches_reference(sizes, DType::fp32, Layout::row_major, Layout::row_major));
+    ASSERT_TRUE(matches_reference(sizes, DType::fp32, Layout::column_major, Layout::column_major));
+  }
+}
+
 TEST(Matmul, VectorsLoseTheirAxis) {
   const Tensor matrix = tensor({{1, 2, 3}, {4, 5, 6}});
   EXPECT_TRUE(holds(matmul(matrix, tensor({1, 0, 2})), DType::int32, {2}, {7, 16}));
