@@ -154,6 +154,12 @@ add_subdirectory(process)
 add_subdirectory(compatibility)
 set_target_properties(compatibility PROPERTIES UNITY_BUILD ${MANTISSA_UNITY})
 add_subdirectory(compatibility/0.2)
+find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME compatibility/report-commands
+           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/0.2/report_commands.py
+                   $<TARGET_FILE:mantissa_cli>)
+endif()
 add_subdirectory(docs)
 
 if(MANTISSA_BUILD_EXAMPLES)
