@@ -161,7 +161,7 @@ int run(int argc, char** argv) {
   IndexRequest index_request;
   CLI::App* index = add_index(app, index_request);
   std::optional<std::string> only;
-  CLI::App* verify = app.add_subcommand("verify", "Check that every op gives the promised bits on this machine");
+  CLI::App* verify = app.add_subcommand("verify", "Check that the ops give the promised bits on this machine");
   verify->add_option("--only", only, "One kernel set or device, such as avx2, cpu or cuda:0")->type_name("NAME");
   std::string trace_a, trace_b, checkpoint;
   CLI::App* diff =
