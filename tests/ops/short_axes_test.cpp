@@ -166,8 +166,9 @@ TEST(ShortAxes, PuttingIntoManyShortColumnsKeepsTheLastValue) {
 
 TEST(ShortAxes, TrianglesOfWideAndOfTallMatrices) {
   for (const Shape& shape : std::vector<Shape>{{3, 20}, {20, 3}}) {
-    const Array x = random_array(DType::int32, shape, 1);
     for (const std::int64_t diagonal : {-25, -3, -1, 0, 2, 19, 25}) {
+      // The values change, or memory that an earlier result left would hide an element that is never written.
+      const Array x = random_array(DType::int32, shape, static_cast<std::uint64_t>(diagonal + 25));
       Array lower = x, upper = x;
       for (std::size_t i = 0; i < x.bits.size(); ++i) {
         const auto [row, column] = std::div(static_cast<std::int64_t>(i), shape[1]);
