@@ -68,7 +68,7 @@ class IntegerReduction {
     const auto at = [&](std::int64_t r, std::int64_t i) MANTISSA_LAMBDA { return row[r * strip.stride + i]; };
     const std::int64_t first_rows = 2 - strip.length % 2;  // The others go in pairs.
     if (first_rows == 1) {
-      for (std::int64_t i = 0; i < strip.count; ++i) joined[i] = value(row[i]);
+      for (std::int64_t i = 0; i < strip.count; ++i) joined[i] = Joined{value(row[i])};
     } else {
       for (std::int64_t i = 0; i < strip.count; ++i) joined[i] = join(value(row[i]), at(1, i));
     }
