@@ -16,8 +16,9 @@ from pathlib import Path
 REPEATS = ("_emulated.dir/", "_avx512.dir/")
 
 # With its default budget, the analyzer spends most of the run on a few long templates.
-QUICK_NODES = 10_000
-DEEP_NODES = 30_000
+ANALYZER_OPTIONS = [f"--extra-arg={word}" for word in ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000")]
+# A batch includes its sources, and the analyzer does not look at included files.
+BATCH_OPTIONS = ["--checks=-clang-analyzer-*,-bugprone-suspicious-include"]
 
 # From version 21 on it does not search the system's headers, which makes it several times as fast.
 CLANG_TIDY = "clang-tidy-22"
@@ -45,11 +46,11 @@ def file_digest(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
 
-def fingerprint(commands: list[Command], nodes: int) -> str:
+def fingerprint(commands: list[Command], options: list[str]) -> str:
     """Of all that decides a file's findings: its commands, what they include, and the checks."""
     settings = [folder / ".clang-tidy" for folder in Path(commands[0]["file"]).parents]
     inputs = [Path(__file__), *filter(Path.exists, settings)]
-    digest = hashlib.sha256(str(nodes).encode())
+    digest = hashlib.sha256(str(options).encode())
     for command in commands:
         digest.update(command["command"].encode())
         listing = subprocess.run(
@@ -69,14 +70,13 @@ def precompile(command: Command) -> None:
     subprocess.run(words, cwd=command["directory"], check=True)
 
 
-def findings(database: Path, commands: list[Command], nodes: int) -> str:
+def findings(database: Path, commands: list[Command], options: list[str]) -> str:
     """Empty if the file is clean. That is remembered until something changes."""
     file = commands[0]["file"]
-    stamp = database / fingerprint(commands, nodes)
+    stamp = database / fingerprint(commands, options)
     if stamp.exists():
         return ""
-    budget = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={nodes}"]
-    extras = [f"--extra-arg={word}" for word in (*CLANG_OPTIONS, *budget)]
+    extras = [*options, *(f"--extra-arg={word}" for word in CLANG_OPTIONS)]
     result = subprocess.run(
         [CLANG_TIDY, "--quiet", "-p", str(database), *extras, file], capture_output=True, text=True, check=False
     )
@@ -90,9 +90,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("only", nargs="*", help="parts of paths; without them, all files")
-    parser.add_argument("--deep", action="store_true", help="let the static analyzer follow more paths")
+    parser.add_argument("--deep", action="store_true", help="also run the static analyzer")
     arguments = parser.parse_args()
-    nodes = DEEP_NODES if arguments.deep else QUICK_NODES
+    options = ANALYZER_OPTIONS if arguments.deep else BATCH_OPTIONS
 
     commands: list[Command] = json.loads((arguments.build / "compile_commands.json").read_text(encoding="utf-8"))
     commands = [entry for entry in commands if not any(repeat in entry["command"] for repeat in REPEATS)]
@@ -113,7 +113,7 @@ def main() -> None:
         list(pool.map(precompile, headers))
         reports = [
             report
-            for report in pool.map(lambda entries: findings(database, entries, nodes), by_file.values())
+            for report in pool.map(lambda entries: findings(database, entries, options), by_file.values())
             if report
         ]
     if reports:
