@@ -9,13 +9,15 @@
 //   one stream or many short ones.
 // - B is stored *[K, N]* if its rows are contiguous, and *[N, K]* if its columns are.
 //
-// There are three kernels. FewRowsAcross takes a [K, N] matrix. FewRowsDots takes an [N, K] matrix if the order of the
-// sums is free, and FewRowsAlong takes one in the fixed order.
+// There are four kernels. A [K, N] matrix goes to FewRowsDown if it is plain fp32 and a group has eight rows, and
+// otherwise to FewRowsAcross. FewRowsDots takes an [N, K] matrix if the order of the sums is free, and FewRowsAlong
+// takes one in the fixed order.
 #pragma once
 
 #include "cpu/gemm/few_rows_across.h"
 #include "cpu/gemm/few_rows_along.h"
 #include "cpu/gemm/few_rows_dots.h"
+#include "cpu/gemm/few_rows_down.h"
 
 namespace mantissa::kernels::inline MANTISSA_ISA {
 
@@ -35,7 +37,9 @@ void multiply_few_rows(const FewRows& product) {
   if constexpr (kRows < kGroupRows<Word>) {
     if (product.totals.rows > kRows) return multiply_few_rows<Reader, 2 * kRows>(product);
   }
-  if (product.b.count_stride == 1) return FewRowsAcross<Reader, kRows>::multiply(product);
+  using KByN = std::conditional_t<kRows == 8 && std::is_same_v<Reader, PlainReader<float>>, FewRowsDown<Word, kRows>,
+                                  FewRowsAcross<Reader, kRows>>;
+  if (product.b.count_stride == 1) return KByN::multiply(product);
   if constexpr (std::is_integral_v<Word>) {  // Their sums are the same in any order.
     if (product.b.depth >= 4 * kLanes<Word>) return FewRowsDots<Reader, kRows>::multiply(product);
   } else if constexpr (kStreamsB<Word>) {
