@@ -1,4 +1,7 @@
-"""Times examples/llama and llama.cpp in turns, at equal bits for each weight, and gives both perplexities."""
+"""Times examples/llama and llama.cpp in turns, at equal bits for each weight, and gives both perplexities.
+
+Without llama.cpp, it shows what `reproducible` and a trace cost in decoding.
+"""
 
 import argparse
 import os
@@ -6,7 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -39,20 +42,23 @@ class Ours:
     model: Path
     policy: str
 
+    def speed(self, phase: str, prompt: int, tokens: int, threads: int, **variables: str) -> float:
+        """As in llama-bench, a run that is not timed comes first."""
+        text = output_of(
+            *(self.program, "--model", self.model, "--tokens", tokens, "--ignore-end", "--warm-up"),
+            given=" ".join(map(str, range(1000, 1000 + prompt))),
+            MANTISSA_POLICY=self.policy,
+            MANTISSA_NUM_THREADS=str(threads),
+            **variables,
+        )
+        return numbers(phase + r".* (\S+) tokens/s", text)[0]
+
+    def decoding_speed(self, threads: int, **variables: str) -> float:
+        """As in llama-bench, decoding starts from an empty cache."""
+        return self.speed("decoding", 1, DECODED_TOKENS + 1, threads, **variables)
+
     def speeds(self, threads: int) -> tuple[float, float]:
-        """As in llama-bench, a run that is not timed comes first, and decoding starts from an empty cache."""
-
-        def run(prompt: int, tokens: int, label: str) -> float:
-            command = (self.program, "--model", self.model, "--tokens", tokens, "--ignore-end", "--warm-up")
-            text = output_of(
-                *command,
-                given=" ".join(map(str, range(1000, 1000 + prompt))),
-                MANTISSA_POLICY=self.policy,
-                MANTISSA_NUM_THREADS=str(threads),
-            )
-            return numbers(label + r".* (\S+) tokens/s", text)[0]
-
-        return run(PROMPT_TOKENS, 1, "prompt"), run(1, DECODED_TOKENS + 1, "decoding")
+        return self.speed("prompt", PROMPT_TOKENS, 1, threads), self.decoding_speed(threads)
 
     def perplexity(self, text: Path) -> float:
         front = (sys.executable, Path(__file__).with_name("llama.py"), "--program", self.program, "--model", self.model)
@@ -84,16 +90,7 @@ class Theirs:
         )[0]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", type=Path, required=True, help="the built example")
-    parser.add_argument("--model", type=Path, required=True, help="a Hugging Face folder")
-    parser.add_argument("--gguf", type=Path, required=True, help="the same model, as llama.cpp converts it to F16")
-    parser.add_argument("--llama-cpp", type=Path, required=True, help="the folder with llama.cpp's programs")
-    parser.add_argument("--text", type=Path, help="for the perplexities")
-    parser.add_argument("--threads", type=int, nargs="+", default=sorted({1, os.cpu_count() or 1}))
-    parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args()
+def print_comparison(arguments: argparse.Namespace) -> None:
     print(
         "| Policy | llama.cpp | Prompt tokens/s | Speed-up | Decoding tokens/s | Speed-up | Perplexity | llama.cpp's |"
         "\n|---|---|--:|--:|--:|--:|--:|--:|"
@@ -115,6 +112,46 @@ def main() -> None:
                 ]
             cells += [f"{each.perplexity(arguments.text):.2f}" if arguments.text else "-" for each in both]
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def cost_medians(ours: Ours, threads: int, rounds: int) -> list[float]:
+    """The decoding speeds of the policy alone, under `reproducible`, and with a trace."""
+    reproducible = replace(ours, policy=f"{ours.policy},reproducible")
+    with tempfile.TemporaryDirectory() as folder:
+        turns = [
+            (
+                ours.decoding_speed(threads),
+                reproducible.decoding_speed(threads),
+                ours.decoding_speed(threads, MANTISSA_TRACE=f"{folder}/{turn}.trace"),
+            )
+            for turn in range(rounds)
+        ]
+    return [median(speeds) for speeds in zip(*turns, strict=True)]
+
+
+def print_costs(arguments: argparse.Namespace) -> None:
+    print("| Policy | Decoding tokens/s | Times as long under `reproducible` | With a trace |\n|---|--:|--:|--:|")
+    for policy in ("fp32", *POLICIES.values()):
+        ours = Ours(arguments.program, arguments.model, policy)
+        runs = [cost_medians(ours, threads, arguments.rounds) for threads in arguments.threads]
+        cells = [f"`{policy}`", " / ".join(f"{speeds[0]:.0f}" for speeds in runs)]
+        cells += [" / ".join(f"{speeds[0] / speeds[way]:.2f}" for speeds in runs) for way in (1, 2)]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", type=Path, required=True, help="the built example")
+    parser.add_argument("--model", type=Path, required=True, help="a Hugging Face folder")
+    parser.add_argument("--gguf", type=Path, help="the same model, as llama.cpp converts it to F16")
+    parser.add_argument("--llama-cpp", type=Path, help="the folder with llama.cpp's programs")
+    parser.add_argument("--text", type=Path, help="for the perplexities")
+    parser.add_argument("--threads", type=int, nargs="+", default=sorted({1, os.cpu_count() or 1}))
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    if (arguments.gguf is None) != (arguments.llama_cpp is None):
+        parser.error("--gguf and --llama-cpp need each other")
+    (print_comparison if arguments.llama_cpp else print_costs)(arguments)
 
 
 if __name__ == "__main__":
