@@ -17,8 +17,9 @@ REPEATS = ("_emulated.dir/", "_avx512.dir/")
 
 # With its default budget, the analyzer spends most of the run on a few long templates.
 ANALYZER_OPTIONS = [f"--extra-arg={word}" for word in ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000")]
-# A batch includes its sources, and the analyzer does not look at included files.
-BATCH_OPTIONS = ["--checks=-clang-analyzer-*,-bugprone-suspicious-include"]
+QUICK_OPTIONS = ["--checks=-clang-analyzer-*,-bugprone-suspicious-include"]
+
+TESTS = Path(__file__).resolve().parents[2] / "tests"
 
 # From version 21 on it does not search the system's headers, which makes it several times as fast.
 CLANG_TIDY = "clang-tidy-22"
@@ -39,6 +40,21 @@ def with_output(command: Command, output: str) -> list[str]:
     words = shlex.split(command["command"])
     words[words.index("-o") + 1] = output
     return words
+
+
+def units(command: Command, is_deep: bool) -> list[Command]:
+    """A *batch* is a file in which CMake includes a folder's sources. Only tests stay together, to save time.
+
+    Users compile each of the other sources alone, where a neighbour cannot make up for a missing include.
+    """
+    file = Path(command["file"])
+    if file.parent.name != "Unity":
+        return [command]
+    sources = re.findall(r'#include "(.+)"', file.read_text(encoding="utf-8"))
+    if not is_deep and all(Path(source).is_relative_to(TESTS) for source in sources):
+        return [command]
+    start = command["command"].removesuffix(f"-c {file}") + "-x c++ -c "  # The simulator reads .cu files as C++.
+    return [command | {"file": source, "command": start + source} for source in sources]
 
 
 @functools.cache
@@ -92,10 +108,11 @@ def main() -> None:
     parser.add_argument("only", nargs="*", help="parts of paths; without them, all files")
     parser.add_argument("--deep", action="store_true", help="also run the static analyzer")
     arguments = parser.parse_args()
-    options = ANALYZER_OPTIONS if arguments.deep else BATCH_OPTIONS
+    options = ANALYZER_OPTIONS if arguments.deep else QUICK_OPTIONS
 
     commands: list[Command] = json.loads((arguments.build / "compile_commands.json").read_text(encoding="utf-8"))
     commands = [entry for entry in commands if not any(repeat in entry["command"] for repeat in REPEATS)]
+    commands = [unit for entry in commands for unit in units(entry, arguments.deep)]
     for entry in commands:
         entry["command"] = re.sub(
             r" -f(sched|vect-)\S+", "", entry["command"]
