@@ -85,7 +85,9 @@ FAMILIES: list[tuple[str, str, list[Column]]] = [
     (
         "matmul",
         "matmul (m x n x k)",
-        for_dtypes(("{} GFLOP/s", Contest.rate), ("Of limit", of_limit), ("Speed-up", speed_up), ("Over", peer)),
+        for_dtypes(
+            ("{} GFLOP/s", Contest.rate), ("Of limit", of_limit), ("Speed-up", speed_up), ("Fastest peer", peer)
+        ),
     ),
     (
         "top_k",
@@ -124,7 +126,7 @@ FAMILIES: list[tuple[str, str, list[Column]]] = [
             ("SearchIndex, ms", "", time_in(1e-3)),
             ("Speed-up", "", speed_up),
             *((name, "", speed_up_of(name)) for name in ("without VNNI", "unscreened", "nearest", "matmul_top_k")),
-            ("Over", "", peer),
+            ("Fastest peer", "", peer),
         ],
     ),
     (
