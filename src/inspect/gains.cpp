@@ -40,7 +40,6 @@ std::optional<Gain> narrow_op(const OpRecord& record, const Workload& work, DTyp
   if (work.effort == Effort::copy) return work.distance == Distance::core_cache ? Gain{1.1, 2.5} : Gain{1.7, 3};
   if (work.effort == Effort::heavy) return Gain{0.4, work.distance == Distance::memory ? 1.9 : 1.1};
   if (record.kind != OpKind::elementwise) return work.distance == Distance::memory ? Gain{1.1, 3} : Gain{0.7, 1.8};
-  if (dtype == DType::fp16) return Gain{0.25, work.distance == Distance::memory ? 1.1 : 0.8};
   switch (work.distance) {
     case Distance::core_cache: return Gain{0.45, 1.3};
     case Distance::shared_cache: return Gain{0.7, 1.7};

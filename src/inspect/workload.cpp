@@ -90,8 +90,7 @@ bool is_memory_bound(const OpRecord& record, const Workload& workload) {
   const bool is_in_memory = workload.distance == Distance::memory;
   switch (workload.effort) {
     case Effort::copy: return true;
-    // Elementwise ops convert fp16 in passes of their own, which take longer than the memory does.
-    case Effort::light: return is_in_memory && (workload.dtype != DType::fp16 || record.kind != OpKind::elementwise);
+    case Effort::light: return is_in_memory;
     case Effort::product:
       return workload.uses <= (is_in_memory ? 8 : workload.distance == Distance::shared_cache ? 2 : 0);
     case Effort::heavy:

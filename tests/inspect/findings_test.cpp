@@ -61,7 +61,7 @@ TEST(Findings, WhatTheCachesHoldIsNotBoundByMemory) {
   EXPECT_TRUE(mentions(finding_on(Cause::fp32_arithmetic, "bf16", sum_of(100'000)), {"operator+", "caches"}));
   EXPECT_TRUE(mentions(finding_on(Cause::memory_bound, "fp32", sum_of(5'000'000)), {"operator+"}));
   EXPECT_EQ(finding_on(Cause::fp32_arithmetic, "bf16", sum_of(5'000'000)), "");
-  EXPECT_EQ(finding_on(Cause::memory_bound_already_narrow, "fp16", sum_of(5'000'000)), "");
+  EXPECT_TRUE(mentions(finding_on(Cause::memory_bound_already_narrow, "fp16", sum_of(5'000'000)), {"operator+"}));
 }
 
 TEST(Findings, ReproducibleSlowsFewRowsAgainstALinearLayer) {
