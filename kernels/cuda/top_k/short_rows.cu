@@ -208,13 +208,14 @@ cudaError_t take_in_turn(const TopKArguments& arguments) {
 }
 
 Launcher<TopKArguments>* warp_pyramid_for(const TopKArguments& arguments, const Hardware& hardware) {
-  return with_ordered_dtype(arguments.rows.dtype, [&](auto tag) -> Launcher<TopKArguments>* {
+  // With a written return type, Clang would instantiate the kernels before nvcc's stubs specialize them.
+  return with_ordered_dtype(arguments.rows.dtype, [&](auto tag) {
     constexpr DType kDType = decltype(tag)::value;
     const std::int64_t k = arguments.results.k, packs = arguments.rows.length / kPack<kDType>;
     if (most_skew(arguments.rows) != 0 || arguments.rows.length % kPack<kDType> != 0 || packs > kMostPacks ||
         k > lesser_of<std::int64_t>(packs, kMostByWarpPyramid) ||
         shared_bytes_for<kDType>(k) > hardware.dynamic_shared_bytes) {
-      return nullptr;
+      return static_cast<Launcher<TopKArguments>*>(nullptr);
     }
     if constexpr (is_narrow_float(kDType)) {
       if (packs <= 128) return warp_pyramid<kDType, 4>;
