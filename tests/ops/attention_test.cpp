@@ -1,4 +1,5 @@
 // attention, rope and sample.
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
