@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <cmath>
 
 #include <functional>
 #include <string>

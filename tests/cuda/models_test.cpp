@@ -1,4 +1,6 @@
 // The kernels of Weights and of attention, at the edges of their tiles, stages and runs.
+#include <cmath>
+
 #include "cuda/kernel_checks.h"
 
 namespace mantissa::testing {

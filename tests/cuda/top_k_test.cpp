@@ -1,4 +1,6 @@
 // top_k and matmul_top_k on a GPU, on both sides of each rule that picks a method or a path within one.
+#include <cmath>
+
 #include "cuda/kernel_checks.h"
 #include "cuda/search.h"
 
