@@ -133,7 +133,8 @@ FAMILIES: list[tuple[str, str, list[Column]]] = [
         "reproducible",
         "reproducible matmul",
         for_dtypes(
-            ("{} time, tuned", ratio("tuned fixed", "tuned free")), ("eigen", ratio("eigen fixed", "eigen free"))
+            ("{} times as long, tuned", ratio("tuned fixed", "tuned free")),
+            ("{} times as long, eigen", ratio("eigen fixed", "eigen free")),
         ),
     ),
     (

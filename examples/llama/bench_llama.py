@@ -151,6 +151,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if (arguments.gguf is None) != (arguments.llama_cpp is None):
         parser.error("--gguf and --llama-cpp need each other")
+    if arguments.text and not arguments.llama_cpp:
+        parser.error("--text needs --gguf and --llama-cpp")
     (print_comparison if arguments.llama_cpp else print_costs)(arguments)
 
 

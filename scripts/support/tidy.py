@@ -51,6 +51,8 @@ def units(command: Command, is_deep: bool) -> list[Command]:
     if file.parent.name != "Unity":
         return [command]
     sources = re.findall(r'#include "(.+)"', file.read_text(encoding="utf-8"))
+    if not sources:
+        sys.exit(f"{file}: found no source in this batch")
     if not is_deep and all(Path(source).is_relative_to(TESTS) for source in sources):
         return [command]
     start = command["command"].removesuffix(f"-c {file}") + "-x c++ -c "  # The simulator reads .cu files as C++.
@@ -126,6 +128,8 @@ def main() -> None:
     for command in commands:
         if command not in headers and any(part in command["file"] for part in arguments.only or [""]):
             by_file.setdefault(command["file"], []).append(command)
+    if not by_file:
+        sys.exit(f"No file of {arguments.build} matches {' or '.join(arguments.only)}")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(precompile, headers))
         reports = [

@@ -9,7 +9,7 @@ namespace mantissa::cpu {
 struct GemmWorkspace {
   explicit GemmWorkspace(const GemmPlan& plan);
 
-  std::int64_t packed_b;  ///< few_rows packs no B, and parks its unfinished sums here instead.
+  std::int64_t packed_b;  ///< few_rows packs no B, and may park its unfinished sums here instead.
   std::int64_t packed_a, staged_a, staged_b, totals, bias, size = 0;
   std::int64_t a_stride, totals_stride;  ///< In words.
 };

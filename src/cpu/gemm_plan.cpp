@@ -160,7 +160,7 @@ BlockLimits limit_few_rows(GemmPlan& plan, const GemmPlanTuning& tuning, std::in
       m < kernel.group_rows ? static_cast<std::int64_t>(std::bit_ceil(to_size(m))) : round_up(m, kernel.group_rows);
   if (plan.b.is_staged) return {m, tuning.few_rows_least_columns};
   if (!kernel.streams_b) return {m, tuning.few_rows_unstreamed_columns};
-  // Within a run, the kernel *parks* its sums: it keeps one for each row and column in the workspace, while its
+  // Within a run, the kernel may *park* its sums: it keeps one for each row and column in the workspace, while its
   // registers serve other columns. Those sums should stay in the L2 cache.
   const std::int64_t fitting = l2_budget() / (plan.packed_rows * kernel.word_bytes);
   return {m, std::clamp(fitting / kernels::kParkedColumns * kernels::kParkedColumns, tuning.few_rows_least_columns,

@@ -59,8 +59,8 @@ TEST(CpuMatmul, FewRowsAgainstLargeWeights) {
 /// The widths lie around those of a vector and of a tile that walks down the columns.
 TEST(CpuMatmul, AGroupOfRowsAgainstWeightsOfEachWidth) {
   const PolicyScope scope({.reproducible = true});
-  for (const std::int64_t n : {15, 16, 17, 47, 48, 49, 64, 95, 96, 97}) {
-    for (const auto& [m, k] : {std::pair(5, 255), std::pair(8, 257)}) {
+  for (const std::int64_t n : {15, 16, 17, 47, 48, 49, 64, 65, 79, 95, 96, 97}) {
+    for (const auto& [m, k] : {std::pair(5, 255), std::pair(8, 255), std::pair(8, 257)}) {
       const Array a = random_array(DType::fp32, {m, k}, 1), b = random_array(DType::fp32, {k, n}, 2);
       EXPECT_TRUE(same_bits(matmul(place(a), place(b)), reference_matmul(a, b))) << m << " x " << n << " x " << k;
     }

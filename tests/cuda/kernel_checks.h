@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
-#include <cmath>
 
+#include <cmath>
 #include <functional>
 #include <string>
 

@@ -4,7 +4,7 @@
 // once, where it lies, and their speed is mostly that of memory. Words, runs and totals are as in tile.h.
 //
 // - A *group* is the rows of A whose sums are in registers together. Further groups use each piece of B while it is
-//   still in the L1 cache.
+//   still in the core's caches.
 // - A *stream* is a sequence of reads at ascending addresses. The hardware prefetches a few long streams better than
 //   one stream or many short ones.
 // - B is stored *[K, N]* if its rows are contiguous, and *[N, K]* if its columns are.
