@@ -156,9 +156,11 @@ set_target_properties(compatibility PROPERTIES UNITY_BUILD ${MANTISSA_UNITY})
 add_subdirectory(compatibility/0.2)
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)
-  add_test(NAME compatibility/report-commands
-           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/0.2/report_commands.py
-                   $<TARGET_FILE:mantissa_cli>)
+  foreach(name report trace)
+    add_test(NAME compatibility/${name}-commands
+             COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/0.2/${name}_commands.py
+                     $<TARGET_FILE:mantissa_cli>)
+  endforeach()
 endif()
 add_subdirectory(docs)
 
