@@ -1,4 +1,5 @@
 // The warnings for numbers and files whose values are beyond their dtype. They are given before any device works.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
