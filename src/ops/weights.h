@@ -6,7 +6,7 @@
 
 namespace mantissa {
 
-struct Weights::State {
+struct __attribute__((visibility("hidden"))) Weights::State {  // It would otherwise be exported with Weights.
   WeightFormat format;
   /// A scalar in the weights' dtype and on their device, broadcast to [K, N]. It stands for them in checks.
   Tensor outline;

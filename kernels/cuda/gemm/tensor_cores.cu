@@ -15,6 +15,11 @@ namespace {
 
 constexpr int kPacksOfSlabDepth = 8;
 
+// Before Ampere the kernel is empty, and leaves some of these numbers unused. nvcc ignores [[maybe_unused]] on them.
+#if defined(__NVCC__) && !defined(MANTISSA_MAY_BE_AMPERE)
+#pragma nv_diag_suppress declared_but_not_referenced
+#endif
+
 template <StepTiling kTiling>
 struct MmaTiling {
   static constexpr StepTile kTile = kStepTiles[static_cast<int>(kTiling)];

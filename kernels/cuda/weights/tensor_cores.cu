@@ -12,9 +12,9 @@
 namespace mantissa::kernels::cuda {
 namespace {
 
-constexpr int kStageLines = 32, kCodeStages = 8, kLinePacks = 4, kStagePacks = kStageLines * kLinePacks;
-
 #if defined(MANTISSA_MAY_BE_AMPERE)
+
+constexpr int kStageLines = 32, kCodeStages = 8, kLinePacks = 4, kStagePacks = kStageLines * kLinePacks;
 
 /// Two codes, at the bottom of a word's halves, as bf16. 0x4300 is 128, whose last bit is worth 1.
 template <Code kCode>
