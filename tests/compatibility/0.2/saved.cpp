@@ -50,7 +50,7 @@ void stored_bits() {
       got += fingerprint(nearest(x, y, 5, metric).values);
     got += fingerprint(concatenate({remainder(x, y), floor_divide(x, y), rope(x, arange(7), {.interleaved = true})}));
     got += fingerprint(concatenate({sample(x, 3, {.top_k = 20}), sample(x, 4, {.min_p = 0.2})}));
-    check(got == expected, policy + " " + got);
+    check(got == expected, got);
   }
   check(lines == 3);
 }
