@@ -17,6 +17,7 @@ constexpr int kPacksOfSlabDepth = 8;
 
 // Before Ampere the kernel is empty, and leaves some of these numbers unused. nvcc ignores [[maybe_unused]] on them.
 #if defined(__NVCC__) && !defined(MANTISSA_MAY_BE_AMPERE)
+#pragma nv_diagnostic push
 #pragma nv_diag_suppress declared_but_not_referenced
 #endif
 
@@ -30,6 +31,10 @@ struct MmaTiling {
   static constexpr int kWarpRows = kRows / kWarpsDown, kWarpColumns = kColumns / kWarpsAcross;
   static constexpr int kStagePacks = (kRows + kColumns) * kPacksOfSlabDepth;
 };
+
+#if defined(__NVCC__) && !defined(MANTISSA_MAY_BE_AMPERE)
+#pragma nv_diagnostic pop
+#endif
 
 #if defined(MANTISSA_MAY_BE_AMPERE)
 
