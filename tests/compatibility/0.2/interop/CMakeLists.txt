@@ -1,0 +1,10 @@
+# What release 0.2 added to eigen.h and dlpack.h. Unlike the programs one folder up, it needs those libraries' headers.
+add_executable(compatibility_interop main.cpp)
+target_compile_options(compatibility_interop PRIVATE -O0)
+target_link_libraries(compatibility_interop PRIVATE compatibility_check Eigen3::Eigen)
+if(TARGET dlpack_1)
+  target_link_libraries(compatibility_interop PRIVATE dlpack_1)
+else()
+  target_include_directories(compatibility_interop SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
+endif()
+add_test(NAME compatibility/interop COMMAND compatibility_interop)
