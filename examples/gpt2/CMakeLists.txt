@@ -6,8 +6,7 @@ target_include_directories(gpt2_model PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_include_directories(gpt2_model PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(gpt2_model PRIVATE nlohmann_json::nlohmann_json)
 # These two only parse, and are the slowest files to optimize.
-set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(files.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(files.cpp options.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_library(gpt2_bits_objects OBJECT bits.cpp)
 target_link_libraries(gpt2_bits_objects PRIVATE gpt2_model)

@@ -27,9 +27,9 @@ void Shape::throw_too_many_axes() const {
 void Shape::throw_no_such_axis(std::size_t axis) const { fail("Shape: {} has no axis {}", *this, axis); }
 
 std::string to_string(const Shape& shape) {
-  std::string sizes;
-  for (const std::int64_t size : shape) sizes += text("{}{}", sizes.empty() ? "" : ", ", size);
-  return "[" + sizes + "]";
+  std::string sizes = "[";
+  for (const std::int64_t size : shape) sizes.append(sizes.size() > 1 ? ", " : "").append(std::to_string(size));
+  return sizes + "]";
 }
 
 std::ostream& operator<<(std::ostream& stream, const Shape& shape) { return stream << to_string(shape); }

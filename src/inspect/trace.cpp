@@ -16,7 +16,11 @@ namespace {
 
 /// As a JSON string that is also fit for a terminal. A file's name may hold any bytes.
 std::string as_json(std::string_view rest) {
+  const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; };
+  const auto plain = static_cast<std::size_t>(std::ranges::find_if_not(rest, is_plain) - rest.begin());
   std::string json = "\"";
+  json += rest.substr(0, plain);
+  rest.remove_prefix(plain);
   while (!rest.empty()) {
     const Utf8Character character = first_character(rest);
     const std::uint32_t code = character.is_whole() ? character.code : 0xFFFD;
