@@ -130,13 +130,12 @@ def cost_medians(ours: Ours, threads: int, rounds: int) -> list[float]:
 
 
 def print_costs(arguments: argparse.Namespace) -> None:
-    print("| Policy | Decoding tokens/s | Times as long under `reproducible` | With a trace |\n|---|--:|--:|--:|")
+    print("| Policy | Times as long under `reproducible` | With a trace |\n|---|--:|--:|")
     for policy in ("fp32", *POLICIES.values()):
         ours = Ours(arguments.program, arguments.model, policy)
         runs = [cost_medians(ours, threads, arguments.rounds) for threads in arguments.threads]
-        cells = [f"`{policy}`", " / ".join(f"{speeds[0]:.0f}" for speeds in runs)]
-        cells += [" / ".join(f"{speeds[0] / speeds[way]:.2f}" for speeds in runs) for way in (1, 2)]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        cells = [" / ".join(f"{speeds[0] / speeds[way]:.2f}" for speeds in runs) for way in (1, 2)]
+        print(f"| `{policy}` | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
