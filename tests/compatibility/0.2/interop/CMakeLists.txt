@@ -1,4 +1,16 @@
 # What release 0.2 added to eigen.h and dlpack.h. Unlike the programs one folder up, it needs those libraries' headers.
+# As a project of its own, this folder tests an installed Mantissa.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.22)
+  project(compatibility LANGUAGES CXX)
+  enable_testing()
+  find_package(mantissa REQUIRED)
+  find_package(Eigen3 REQUIRED NO_MODULE)
+  find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+  add_library(compatibility_check OBJECT ../../check.cpp)
+  target_link_libraries(compatibility_check PUBLIC mantissa::mantissa)
+endif()
+
 add_executable(compatibility_interop main.cpp)
 target_compile_options(compatibility_interop PRIVATE -O0)
 target_link_libraries(compatibility_interop PRIVATE compatibility_check Eigen3::Eigen)
