@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-int main() {
+int main() try {
   using namespace mantissa;
   set_policy({.default_float = FloatType::bf16, .reproducible = true});
 
@@ -23,4 +23,7 @@ int main() {
   const bool works = selects && keeps_subnormals && (zeros({}) / 0).item<short>() == 0 && throws;
   std::printf("Mantissa %s %s from an outside project\n", version().c_str(), works ? "works" : "FAILS");
   return works ? 0 : 1;
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
 }

@@ -21,7 +21,7 @@ void int8_through_eigen() {
 /// The codes are those of DLPack's specification.
 void bytes_through_dlpack() {
   for (const auto& [dtype, code] : {std::pair(DType::int8, 0), {DType::fp8_e4m3, 10}, {DType::fp8_e5m2, 12}}) {
-    DLManagedTensor* managed = to_dlpack(tensor({3, -2}).astype(dtype));
+    DLManagedTensor* managed = to_dlpack(tensor({3, -2}).astype(dtype).copy());
     const DLDataType type = managed->dl_tensor.dtype;
     check(type.code == code && type.bits == 8 && type.lanes == 1, to_string(dtype));
     check_tensor(from_dlpack(managed), {dtype, {2}, {3, -2}});
